@@ -1,0 +1,1 @@
+"""Next-location prediction from GPS traces or check-ins."""

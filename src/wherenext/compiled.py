@@ -1,0 +1,81 @@
+"""Numba decorators, with a cache that cannot go stale.
+
+Numba checks only the file of a cached function, not those of its callees. So the cache folder is
+named after every kernel source that the function may call: those in its own folder and those at
+the top of the package. A kernel must not call into any other folder.
+"""
+
+import functools
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+    try:
+        return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels call, and that neither creates nor returns arrays.
+
+    It counts no references, which would cost more than the work when tuples of arrays are passed.
+    """
+    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+
+
+def allocating(function: Function) -> Function:
+    """Compile a function that only kernels call, and that creates arrays."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def _cache_folder(sources: Path) -> str:
+    """Return where to cache the kernels of a source folder, or "" if nowhere is writable."""
+    digest = hashlib.sha256(Path(__file__).read_bytes())
+    for path in sorted({*_PACKAGE.glob("*.py"), *sources.glob("*.py")}):
+        text = path.read_bytes()
+        if b"wherenext.compiled" in text:
+            digest.update(text)
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("wherenext")
+    folder = Path(root, digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return ""
+    return str(folder) if os.access(folder, os.W_OK) else ""
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__
+        if not self.announced and module.startswith("wherenext."):
+            self.announced = True
+            logging.getLogger(__name__).info("Compiling for this machine; later runs skip this.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

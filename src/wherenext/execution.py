@@ -1,0 +1,104 @@
+"""Runs independent tasks on local threads or on a Dask cluster, with a progress bar."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+#: Whether long work draws progress bars on standard error. The command line turns it on.
+show_progress = ContextVar("show_progress", default=False)
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+def cores() -> int:
+    """Return how many processors this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def running_on(client: Any) -> Iterator[None]:
+    """Send the tasks of this block to a Dask client. None leaves things as they are."""
+    token = _client.set(client or _client.get())
+    try:
+        yield
+    finally:
+        _client.reset(token)
+
+
+def run(
+    function: Callable[..., Result], tasks: Sequence[Task], *shared: Any, label: str
+) -> Iterator[Result]:
+    """Yield `function(task, *shared)` for each task, in order, with only a few in flight."""
+    client = _client.get()
+    if client is not None:
+        results = _on_cluster(client, function, tasks, shared)
+    elif len(tasks) <= 1:
+        return (function(task, *shared) for task in tasks)
+    else:
+        results = _on_threads(function, tasks, shared)
+    return track(results, len(tasks), label)
+
+
+def track(results: Iterator[Result], total: int, label: str) -> Iterator[Result]:
+    """Pass results through, drawing a progress bar if those are on."""
+    if not show_progress.get():
+        return results
+    from rich import console, progress
+
+    stderr = console.Console(stderr=True)
+    return iter(progress.track(results, label, total=total, console=stderr, transient=True))
+
+
+def _on_threads(
+    function: Callable[..., Result], tasks: Sequence[Task], shared: tuple[Any, ...]
+) -> Iterator[Result]:
+    with ThreadPoolExecutor(cores()) as pool:
+        yield from _in_order(lambda task: pool.submit(function, task, *shared), tasks, 4 * cores())
+
+
+def _on_cluster(
+    client: Any, function: Callable[..., Result], tasks: Sequence[Task], shared: tuple[Any, ...]
+) -> Iterator[Result]:
+    # Scattered data dies with its worker; the result of a task is made again on another.
+    common = client.submit(_Parcel.open, _Parcel(shared), pure=False)
+    yield from _in_order(
+        lambda task: client.submit(_call, function, _Parcel(task), common, pure=False),
+        tasks,
+        4 * max(sum(client.nthreads().values()), 1),
+    )
+
+
+def _in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    try:
+        for task in tasks:
+            pending.append(submit(task))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+class _Parcel:
+    """Keeps Dask from looking for tasks and keys inside a value."""
+
+    def __init__(self, contents: Any) -> None:
+        self.contents = contents
+
+    def open(self) -> Any:
+        return self.contents
+
+
+def _call(function: Callable[..., Result], task: _Parcel, shared: tuple[Any, ...]) -> Result:
+    return function(task.open(), *shared)

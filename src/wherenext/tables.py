@@ -1,0 +1,94 @@
+"""The tables that every part of wherenext shares, and the history that readers return."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+INSTANT = pl.Datetime("us", "UTC")
+ROLES = ("train", "history", "test")
+
+#: The person that rows belong to when the input names nobody.
+SOLE_USER = "me"
+
+#: Raw positions. `accuracy` (metres) and `track` may be left out.
+FIXES = pl.Schema(
+    {
+        "user": pl.String(),
+        "time": INSTANT,
+        "lat": pl.Float64(),
+        "lon": pl.Float64(),
+        "accuracy": pl.Float64(),
+        "track": pl.String(),
+    }
+)
+
+#: Stays and check-ins. Every column is present, and only `user` and `start` are never null.
+#: A row with no `place` has coordinates, and is given a place as a stay would be.
+VISITS = pl.Schema(
+    {
+        "visit": pl.String(),
+        "user": pl.String(),
+        "place": pl.String(),
+        "start": INSTANT,
+        "end": INSTANT,
+        "lat": pl.Float64(),
+        "lon": pl.Float64(),
+        "name": pl.String(),
+        "category": pl.String(),
+        "utc_offset_min": pl.Int16(),
+        "role": pl.Enum(ROLES),
+    }
+)
+
+FRIENDS = pl.Schema({"user": pl.String(), "friend": pl.String()})
+NAMES = pl.Schema({"name": pl.String(), "lat": pl.Float64(), "lon": pl.Float64()})
+
+#: Each row holds from `start` until `end`.
+WEATHER = pl.Schema(
+    {"start": INSTANT, "end": INSTANT, "temperature_c": pl.Float64(), "rain_mm_h": pl.Float64()}
+)
+
+#: Loads all the fixes of some people. It can be pickled, so that a worker reads its own files.
+Shard = Callable[[], pl.DataFrame]
+
+
+def conform(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Return exactly the schema's columns, with nulls for those that the frame lacks."""
+    return frame.with_columns(
+        pl.col(name).cast(dtype) if name in frame.columns else pl.lit(None, dtype).alias(name)
+        for name, dtype in schema.items()
+    ).select(*schema)[: frame.height]
+
+
+def is_personal() -> pl.Expr:
+    """Tell whether a visit's place is one person's, as those found from fixes are.
+
+    Such a place is named `USER:N`. It is never offered to, or counted for, anybody else.
+    """
+    return pl.col("place").str.starts_with(pl.col("user") + ":")
+
+
+def seconds(column: str) -> pl.Expr:
+    """Return an instant as seconds since 1970, the kernels' clock. Null becomes NaN."""
+    return (pl.col(column).dt.epoch("us") / 1e6).fill_null(float("nan"))
+
+
+@dataclass(frozen=True)
+class History:
+    """Location history as it was read: ready-made visits, and fixes that load a shard at a time.
+
+    No person's fixes are in two shards. Rows are typed, but not yet cleaned or sorted.
+    """
+
+    visits: pl.DataFrame = field(default_factory=VISITS.to_frame)
+    shards: Sequence[Shard] = ()
+
+    @property
+    def fixes(self) -> pl.DataFrame:
+        """Load every fix into one frame."""
+        frames = [shard() for shard in self.shards]
+        return pl.concat(frames, how="diagonal") if frames else FIXES.to_frame()
+
+    def __repr__(self) -> str:
+        return f"History({self.visits.height:,} visits, {len(self.shards):,} shards of fixes)"
