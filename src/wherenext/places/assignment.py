@@ -1,0 +1,149 @@
+"""Gives a visit the nearest place that its person already has, or opens a new one."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from wherenext.arrays import Flags, Floats, Ints, plain
+from wherenext.compiled import kernel
+from wherenext.geo import EARTH_RADIUS_M
+from wherenext.tables import conform
+
+#: Where people's own places are. `clustered` marks the density peaks of a fit. `known_as` is
+#: the input's id for a place that had been found from fixes before the input named it.
+ANCHORS = pl.Schema(
+    {
+        "user": pl.String(),
+        "place": pl.String(),
+        "lat": pl.Float64(),
+        "lon": pl.Float64(),
+        "clustered": pl.Boolean(),
+        "known_as": pl.String(),
+    }
+)
+
+_PLACE = pl.col("place")
+_SPOT = ("user", "place", "lat", "lon")
+
+
+class _Queue(NamedTuple):
+    """Each person's known places, and then their visits in the order of matching."""
+
+    position_m: Floats
+    person: Ints
+    is_fixed: Flags
+    has_id: Flags
+    is_found: Flags
+
+
+def in_space(points: pl.DataFrame) -> Floats:
+    """Return points as metres from the Earth's centre, where no meridian or pole is special."""
+    lat, lon = np.radians(points["lat"].to_numpy()), np.radians(points["lon"].to_numpy())
+    across = np.cos(lat)
+    return EARTH_RADIUS_M * np.column_stack(
+        [across * np.cos(lon), across * np.sin(lon), np.sin(lat)]
+    )
+
+
+def assign(
+    visits: pl.DataFrame, anchors: pl.DataFrame, earlier: pl.DataFrame, radius_m: float
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return visits with a place each, and the anchors with those added that this opened.
+
+    Each person's visits are matched in the order given, to anchors and to the places of
+    ready-made stays, among `earlier` visits or before them in this table.
+    """
+    if anchors.is_empty() and not visits["place"].has_nulls():
+        return visits, anchors
+    visits = _with_aliases(visits, anchors)
+    found = anchors.filter(anchors["known_as"].is_null())
+    named = _named_stays(earlier, anchors)
+    seeking = visits.with_row_index("row").filter(_PLACE.is_null() | _is_named_stay())
+    queue = pl.concat(
+        [found[list(_SPOT)], named[list(_SPOT)], seeking[[*_SPOT, "row"]]], how="diagonal"
+    ).with_row_index("arrival")
+    if seeking["place"].null_count() < seeking.height:
+        queue = queue.filter(_PLACE.is_null() | pl.struct("user", "place").is_first_distinct())
+    queue = queue.sort("user", maintain_order=True)
+
+    is_fixed, has_id = queue["row"].is_null().to_numpy(), queue["place"].is_not_null().to_numpy()
+    is_found = ~has_id | (queue["arrival"].to_numpy() < found.height)
+    person = plain(queue["user"].rle_id(), np.int64)
+    match, room = np.empty(queue.height, np.int64), np.empty(queue.height, np.int64)
+    flags = (plain(flag, np.bool_) for flag in (is_fixed, has_id, is_found))
+    _match(_Queue(in_space(queue), person, *flags), float(radius_m), room, match)
+
+    alone = match == np.arange(queue.height)
+    opens, renamed = np.flatnonzero(alone & ~has_id), np.flatnonzero(~alone & has_id)
+    places = queue["place"].clone()
+    if len(opens):
+        taken = pl.concat([frame["place"] for frame in (anchors, earlier, visits)])
+        places.scatter(opens, list(_new_ids(queue["user"].gather(opens), taken)))
+    places = places.gather(match)
+    if len(opens) or len(renamed):
+        added = queue.with_columns(known_as=_PLACE, place=places, clustered=False)
+        added = conform(added[np.union1d(opens, renamed)], ANCHORS)
+        anchors = pl.concat([anchors, added]).sort("user", maintain_order=True)
+    placeless = np.flatnonzero(~has_id)
+    placed = (
+        visits["place"].clone().scatter(queue["row"].gather(placeless), places.gather(placeless))
+    )
+    return _with_aliases(visits.with_columns(placed), anchors), anchors
+
+
+def _is_named_stay() -> pl.Expr:
+    return pl.all_horizontal(pl.col("place", "end", "lat").is_not_null())
+
+
+def _named_stays(visits: pl.DataFrame, anchors: pl.DataFrame) -> pl.DataFrame:
+    """Return the first stay at each place that the input named, not we."""
+    if visits.is_empty():
+        return visits
+    named = visits.filter(_is_named_stay() & ~_PLACE.is_in(anchors["place"].implode()))
+    return (
+        named
+        if named.is_empty()
+        else named.unique(["user", "place"], maintain_order=True, keep="first")
+    )
+
+
+def _with_aliases(visits: pl.DataFrame, anchors: pl.DataFrame) -> pl.DataFrame:
+    if anchors["known_as"].null_count() == anchors.height:
+        return visits
+    aliases = anchors.select("user", place="known_as", ours="place").drop_nulls()
+    visits = visits.join(aliases, on=["user", "place"], how="left", maintain_order="left")
+    return visits.with_columns(place=pl.coalesce("ours", "place")).drop("ours")
+
+
+def _new_ids(users: pl.Series, taken: pl.Series) -> Iterator[str]:
+    """Yield for each of some sorted users their lowest `USER:N` that is still free."""
+    used = set(taken.unique())
+    for user, wanting in itertools.groupby(users):
+        free = (place for n in itertools.count(1) if (place := f"{user}:{n}") not in used)
+        yield from itertools.islice(free, len(list(wanting)))
+
+
+@kernel
+def _match(queue: _Queue, radius_m: float, anchors: Ints, match: Ints) -> None:
+    """Point each row at the nearest anchor in reach, or else at itself, making it an anchor.
+
+    A row with an id joins only a place found from fixes: two ids of the input stay two places.
+    """
+    count = 0
+    for row in range(len(match)):
+        if row > 0 and queue.person[row] != queue.person[row - 1]:
+            count = 0
+        nearest, least_m2 = row, radius_m * radius_m
+        for slot in range(0 if queue.is_fixed[row] else count):
+            anchor, distance_m2 = anchors[slot], 0.0
+            for axis in range(3):
+                distance_m2 += (queue.position_m[row, axis] - queue.position_m[anchor, axis]) ** 2
+            if distance_m2 < least_m2 and (queue.is_found[anchor] or not queue.has_id[row]):
+                nearest, least_m2 = anchor, distance_m2
+        match[row] = nearest
+        if nearest == row:
+            anchors[count] = row
+            count += 1

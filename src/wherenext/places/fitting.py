@@ -1,0 +1,110 @@
+"""From a whole history to a diary: first the stays, then the places."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from wherenext import execution
+from wherenext.places import cleaning, given, tdado
+from wherenext.places.assignment import ANCHORS, assign
+from wherenext.places.cleaning import Dropped
+from wherenext.places.diary import Diary
+from wherenext.places.discovery import find_peaks
+from wherenext.places.ordering import in_order, with_ties_in_order
+from wherenext.places.settings import PlaceSettings
+from wherenext.places.tails import TAILS, Tail, advance, stays_frame, tails_frame
+from wherenext.tables import INSTANT, VISITS, History, Shard, conform
+
+_OBSERVED = {**VISITS, "settled": INSTANT}
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A history reduced to visits, before any has been given a place.
+
+    Attributes:
+        visits: The columns of VISITS, and `settled`: the instant after which no fix can change
+            the visit, or null while one can. A stay's place is null.
+        tails: The stay detector's state for each person with fixes.
+        pauses: The slow TD-ADO feature points, if that method is in use.
+    """
+
+    visits: pl.DataFrame
+    tails: pl.DataFrame = field(default_factory=TAILS.to_frame)
+    pauses: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+
+class _Reduced(NamedTuple):
+    stays: pl.DataFrame
+    tails: pl.DataFrame
+    pauses: list[pl.DataFrame]
+    dropped: Dropped
+
+
+def observe(history: History, settings: PlaceSettings) -> Observed:
+    """Clean a history and reduce its fixes to stays, a shard at a time."""
+    dropped = Dropped()
+    visits = given.tidy(history.visits, settings.radius_m, dropped)
+    observed = Observed(visits.with_columns(settled="start"))
+    if history.shards:
+        shards = list(execution.run(_reduce, history.shards, settings, label="Finding stays"))
+        dropped = sum((shard.dropped for shard in shards), dropped)
+        stays = given.not_given(pl.concat(shard.stays for shard in shards), visits)
+        pauses = [frame for shard in shards for frame in shard.pauses]
+        observed = Observed(
+            in_order(pl.concat([observed.visits, conform(stays, _OBSERVED)])),
+            pl.concat(shard.tails for shard in shards).sort("user"),
+            pl.concat(pauses) if pauses else pl.DataFrame(),
+        )
+    cleaning.report(dropped)
+    return observed
+
+
+def settle(observed: Observed, settings: PlaceSettings, training: pl.Series | None = None) -> Diary:
+    """Find places from the training visits, and give every visit a place.
+
+    Args:
+        observed: What `observe` returned, perhaps with other roles.
+        settings: The settings that `observe` was given.
+        training: Which rows of `observed.visits` may be clustered. By default, all.
+    """
+    visits, anchors = observed.visits.drop("settled"), ANCHORS.to_frame()
+    if visits["place"].has_nulls():
+        learned = observed.visits if training is None else observed.visits.filter(training)
+        peaks = conform(_peaks(learned, observed.pauses, settings), VISITS)
+        taken = pl.concat([learned.drop("settled"), conform(visits[["place"]], VISITS)])
+        _, anchors = assign(peaks, anchors, taken, settings.radius_m)
+        anchors = anchors.with_columns(clustered=True)
+        visits, anchors = assign(visits, anchors, learned, settings.radius_m)
+    return Diary(with_ties_in_order(visits), anchors, observed.tails)
+
+
+def _reduce(shard: Shard, settings: PlaceSettings) -> _Reduced:
+    dropped, tails, pauses = Dropped(), {}, []
+    for user, trace in cleaning.traces(shard(), settings.radius_m, dropped):
+        tails[user], spikes = advance(Tail(), trace, settings, dropped)
+        if settings.method == "tdado":
+            steady = trace.take(~spikes)
+            pauses.append(tdado.pauses(user, steady, tails[user].stays, settings.radius_m))
+    stays = stays_frame({user: tail.stays for user, tail in tails.items()})
+    return _Reduced(stays, tails_frame(tails), pauses, dropped)
+
+
+def _peaks(learned: pl.DataFrame, pauses: pl.DataFrame, settings: PlaceSettings) -> pl.DataFrame:
+    """Return the density peaks of pauses for people who have any, and of stays for the rest."""
+    stays = learned.filter(pl.col("place").is_null()).select("user", "lat", "lon", weight=1)
+    if pauses.is_empty():
+        return find_peaks(stays, settings.radius_m)
+    settled = pl.col("settled")
+    periods = learned.group_by("user").agg(until=settled.max(), to_the_end=settled.has_nulls())
+    pauses = pauses.join(periods, on="user", maintain_order="left").filter(
+        pl.col("to_the_end") | (pl.col("known") <= pl.col("until"))
+    )
+    stays = stays.join(pauses, on="user", how="anti", maintain_order="left")
+    return pl.concat(
+        [
+            find_peaks(pauses, settings.radius_m, tdado.PLACE_DWELL_S),
+            find_peaks(stays, settings.radius_m),
+        ]
+    )

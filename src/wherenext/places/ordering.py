@@ -1,0 +1,54 @@
+"""The order of visits: by user, start, role and place."""
+
+import numpy as np
+import polars as pl
+
+from wherenext.arrays import Flags, Ints
+
+#: Coordinates come last only so that placeless visits have an order too.
+_ORDER = ("user", "start", "role", "place", "lat", "lon")
+#: From this many rows on, it pays to sort numbers instead of text.
+_MANY_ROWS = 20_000
+
+
+def in_order(visits: pl.DataFrame) -> pl.DataFrame:
+    """Sort visits."""
+    if visits.height < _MANY_ROWS:
+        return visits.sort(_ORDER, maintain_order=True)
+    people = pl.Enum(visits["user"].unique().sort())
+    person = visits["user"].cast(people).to_physical().to_numpy()
+    start = visits["start"].to_physical().to_numpy()
+    rows = pl.DataFrame({"person": person, "start": start}).select(
+        pl.arg_sort_by("person", "start")
+    )
+    order = rows.to_series().to_numpy().astype(np.int64)
+    tied = _with_neighbours((np.diff(person[order]) == 0) & (np.diff(start[order]) == 0))
+    order[tied] = _sorted_rows(visits, order[tied])
+    return visits[order]
+
+
+def with_ties_in_order(visits: pl.DataFrame) -> pl.DataFrame:
+    """Sort visits that are already in order of user and start."""
+    tied = tied_rows(visits)
+    rows = _sorted_rows(visits, tied)
+    if np.array_equal(rows, tied):
+        return visits
+    order = np.arange(visits.height)
+    order[tied] = rows
+    return visits[order]
+
+
+def tied_rows(visits: pl.DataFrame) -> Ints:
+    """Return which rows of sorted visits share their user and start with another."""
+    rows = np.flatnonzero(np.diff(visits["start"].to_physical().to_numpy()) == 0)
+    rows = rows[(visits["user"].gather(rows) == visits["user"].gather(rows + 1)).to_numpy()]
+    return np.union1d(rows, rows + 1)
+
+
+def _with_neighbours(same_as_next: Flags) -> Flags:
+    return np.append(same_as_next, False) | np.append(False, same_as_next)
+
+
+def _sorted_rows(visits: pl.DataFrame, rows: Ints) -> Ints:
+    keys = visits.select(_ORDER)[rows].with_columns(row=rows)
+    return keys.sort(*_ORDER, "row")["row"].to_numpy()
