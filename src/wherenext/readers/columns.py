@@ -1,0 +1,97 @@
+"""The usual names of columns, and which of a table's columns they point to."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from wherenext.readers.context import ROW, NoLocationsError, Origin
+
+#: For each of our columns, the names that stand for it, best first, as `simplify` leaves them.
+Vocabulary = Mapping[str, str]
+
+HISTORY: Vocabulary = {
+    "user": "user userid uid username person personid individuallocalidentifier individual "
+    "individualid participant participantid subject subjectid animal animalid taglocalidentifier "
+    "deviceid device vehicleid vehicle taxiid driverid customerid memberid agentid",
+    "time": "time timestamp datetime trackedat utctimestamp timestamputc utctime timeutc "
+    "datetimeutc utcdatetime timestampms timems recordedat checkintime checkinat localtime "
+    "timelocal localdatetime eventtime fixtime gpstime unixtime epoch createdat tst ts t utc "
+    "timeofday",
+    "date": "date startdate utcdate localdate day",
+    "start": "start startedat starttime starttimestamp startutc startdatetime arrival "
+    "arrivaltime arrived arrivedat begin",
+    "end": "end finishedat endedat endtime endtimestamp endutc enddatetime departure "
+    "departuretime departed leftat leavingdatetime finish",
+    "end_date": "enddate",
+    "lat": "lat latitude latitudee7 late7 locationlat latitudens latdeg gpslatitude gpslat y",
+    "lon": "lon longitude lng long longitudee7 lone7 lnge7 locationlong locationlon longitudeew "
+    "londeg gpslongitude gpslon x",
+    "geometry": "geometry geom wkt center",
+    "accuracy": "accuracy accuracym horizontalaccuracy accuracymeters acc hacc",
+    "track": "track trackid trajectoryid trajid",
+    "visit": "visit visitid checkinid",
+    "place": "place placeid venueid locationid poiid locid spotid venue poi",
+    "name": "name placename venuename locationname poiname",
+    "category": "category venuecategory venuecategoryname categoryname poicatname",
+    "utc_offset_min": "utcoffsetmin timezoneoffset",
+    "zone": "timezone tz",
+    "role": "role",
+}
+
+
+def simplify(name: str) -> str:
+    """Return a column's name without case, punctuation or a remark in brackets."""
+    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name.lower())
+
+
+def match(
+    names: Iterable[str], vocabulary: Vocabulary, chosen: Mapping[str, str]
+) -> dict[str, str]:
+    """Return the table's name for each of our columns that it has. `chosen` comes first."""
+    names = [name for name in names if name != ROW]
+    found = {}
+    for ours, theirs in chosen.items():
+        alike = [name for name in names if simplify(name) == simplify(theirs)]
+        if alike:
+            found[ours] = theirs if theirs in alike else alike[0]
+    free = {simplify(name): name for name in reversed(names) if name not in found.values()}
+    for ours, usual in vocabulary.items():
+        if ours not in found and (best := next((n for n in usual.split() if n in free), None)):
+            found[ours] = free[best]
+    return found
+
+
+def locate(names: Iterable[str], origin: Origin) -> dict[str, str]:
+    """Match the columns of location history. Visits get a `start`, and fixes a `time`."""
+    names, chosen = list(names), origin.reading.columns
+    found = match(names, HISTORY, chosen)
+    if "lat" not in found and "place" not in found and "geometry" not in found:
+        found |= match(names, {"place": "location"}, {})
+    if "date" in found and not {"time", "start"} & found.keys():
+        found["time"] = found.pop("date")
+    if "time" in found and "start" in found:
+        is_visit = "start" in chosen or ("place" in found and "time" not in chosen)
+        del found["time" if is_visit else "start"]
+    elif "time" in found and "end" in found:
+        found["start"] = found.pop("time")
+    if "time" in found and "place" in found:
+        found["start"] = found.pop("time")
+
+    lacking = []
+    if not {"time", "start"} & found.keys():
+        lacking.append("time")
+    if not {"place", "geometry"} & found.keys() or len({"lat", "lon"} & found.keys()) == 1:
+        lacking += [name for name in ("lat", "lon") if name not in found]
+    if lacking:
+        cure = ",".join(f"{name}=NAME" for name in lacking)
+        raise lacks(origin, lacking, names, f"Say which is which with --columns {cure}.")
+    if absent := [repr(chosen[ours]) for ours in chosen.keys() - match(names, {}, chosen).keys()]:
+        raise lacks(origin, absent, names, "Check the spelling in --columns.")
+    return found
+
+
+def lacks(origin: Origin, wanted: list[str], names: Iterable[str], cure: str) -> NoLocationsError:
+    """Return the error for a table without the columns that it needs."""
+    has = ", ".join(name for name in names if name != ROW)[:200]
+    return NoLocationsError(
+        f"{origin.label} has no column for {' or '.join(wanted)}. It has: {has}. {cure}"
+    )

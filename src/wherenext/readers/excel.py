@@ -1,0 +1,54 @@
+"""Excel workbooks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import fastexcel
+import polars as pl
+
+from wherenext.errors import InputError
+from wherenext.readers import cells, columns
+from wherenext.readers.context import ROW, NoLocationsError, Origin
+from wherenext.readers.inputs import File, check_expansion
+from wherenext.readers.tidy import tidy_table
+
+
+def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
+    """Read every sheet that holds location history."""
+    tables = sheets(file, columns.HISTORY, origin)
+    reasons = []
+    for name, table in tables.items():
+        try:
+            yield tidy_table(table, replace(origin, label=f"{file.label} [{name}]", unit="row"))
+        except NoLocationsError as reason:
+            reasons.append(reason)
+    if reasons and len(reasons) == len(tables):
+        raise reasons[0]
+    origin.reading.note("Sheets skipped for holding no location history", len(reasons))
+
+
+def sheets(file: File, vocabulary: columns.Vocabulary, origin: Origin) -> dict[str, pl.DataFrame]:
+    """Return the text below the header of each sheet that is not empty."""
+    with file.open() as stream:
+        packed = stream.read()
+    check_expansion(file.label, packed)
+    try:
+        book = fastexcel.read_excel(packed)
+        grids = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+        }
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"{file.label} is not a sound workbook. Save it again.") from error
+    return {
+        name: _below_header(grid, vocabulary, origin) for name, grid in grids.items() if grid.height
+    }
+
+
+def _below_header(
+    grid: pl.DataFrame, vocabulary: columns.Vocabulary, origin: Origin
+) -> pl.DataFrame:
+    top = grid.head(cells.HEADER_ROWS).rows()
+    header = max(top, key=lambda row: cells.header_score(row, vocabulary, origin))
+    grid.columns = cells.header_names(header)
+    return cells.clean(grid.with_row_index(ROW, 1)[top.index(header) + 1 :])

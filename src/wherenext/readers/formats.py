@@ -1,0 +1,101 @@
+"""The formats, and how a file's name and first bytes tell which one it has."""
+
+import importlib
+import re
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from wherenext.readers.context import NoLocationsError, Origin
+from wherenext.readers.inputs import File
+from wherenext.readers.shards import Store
+
+#: Yields tidy tables of fixes or of visits, or stores of fixes that load later.
+Reader = Callable[[File, Origin], Iterator[pl.DataFrame | Store]]
+
+_READERS = {
+    "csv": "delimited.read",
+    "xlsx": "excel.read",
+    "parquet": "parquet.read",
+    "json": "json_table.read",
+    "geojson": "geojson.read",
+    "gpx": "gpx.read",
+    "kml": "kml.read",
+    "google-timeline": "google_timeline.read",
+    "google-records": "google_records.read",
+    "google-semantic": "google_semantic.read",
+    "google-edits": "google_records.read_edits",
+    "owntracks": "owntracks.read",
+    "overland": "geojson.read_overland",
+    "swarm": "swarm.read",
+    "geolife": "geolife.read",
+    "snap": "research.read_snap",
+    "tsmc2014": "research.read_tsmc2014",
+    "t-drive": "research.read_t_drive",
+    "movebank": "research.read_movebank",
+    "trackintel": "delimited.read",
+}
+FORMATS = tuple(_READERS)
+
+_BY_SUFFIX = {
+    ".plt": "geolife",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".parquet": "parquet",
+    ".gpx": "gpx",
+    ".kml": "kml",
+    ".rec": "owntracks",
+}
+#: The first that matches wins. Every table that none of them matches is taken for CSV.
+_IN_JSON = {
+    "google-timeline": rb'"(semanticSegments|rawSignals|timelinePath|topCandidate)"\s*:',
+    "google-semantic": rb'"timelineObjects"\s*:',
+    "google-edits": rb'"timelineEdits"\s*:',
+    "google-records": rb'"locations"\s*:\s*\[(?s:.*?)"(latitudeE7|timestampMs)"',
+    "overland": rb'"locations"\s*:\s*\[(?s:.*?)"(Feature|geometry)"',
+    "geojson": rb'"features"\s*:|"type"\s*:\s*"Feature(Collection)?"',
+    "swarm": rb'"venue"\s*:\s*\{',
+    "json": rb"",
+}
+_AT_START = {
+    "parquet": rb"PAR1",
+    "gpx": rb"(?=<)(?s:.*?)<(\w+:)?gpx[\s>]",
+    "kml": rb"(?=<)(?s:.*?)<(\w+:)?kml[\s>]",
+    "owntracks": rb"\d{4}-\S+Z\s+\S+\s+\{",
+    "snap": rb"\S+[ \t]+\d{4}-\d\d-\d\dT\S+([ \t]+-?[\d.]+(e-?\d+)?){2}[ \t]+\S+[ \t]*(\r?\n|$)",
+    "tsmc2014": rb"([^\t\n]*\t){6}-?\d+\t\w{3} \w{3} \d\d ",
+    "t-drive": rb"\d+,\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,(1\d\d|0)\.\d+,\d\d?\.\d+(\r?\n|$)",
+    "movebank": rb"[^\n]*location[-_.]long[^\n]*local[-_.]identifier",
+}
+_PREAMBLE = re.compile(rb"(\xef\xbb\xbf)?(\s|#[^\n]*\n)*")
+
+
+def reader(name: str) -> Reader:
+    """Import and return a format's reader."""
+    module, function = _READERS[name].split(".")
+    found: Reader = getattr(importlib.import_module(f"{__package__}.{module}"), function)
+    return found
+
+
+def recognise(file: File) -> str:
+    """Return the name of a file's format."""
+    if file.suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[file.suffix]
+    head = _PREAMBLE.sub(b"", file.head, count=1)
+    if file.suffix == ".geojson" and b'"locations"' not in head:
+        return "geojson"
+    if re.match(rb'\{\s*["}]|\[\s*[\[{\]]', head):
+        return next(name for name, mark in _IN_JSON.items() if re.search(mark, head))
+    for name, mark in _AT_START.items():
+        if re.match(mark, head):
+            return name
+    if not head:
+        raise NoLocationsError(f"{file.label} is empty.")
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise NoLocationsError(f"{file.label} is UTF-16 text. Save it again as UTF-8.")
+    if b"\0" in head[:1024] or head.startswith(b"<"):
+        raise NoLocationsError(
+            f"{file.label} is in no format that wherenext reads. Archives must be named .zip or "
+            f".gz, and the formats are {', '.join(FORMATS)}."
+        )
+    return "csv"

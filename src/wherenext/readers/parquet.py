@@ -1,0 +1,183 @@
+"""Parquet. Visits are read at once; fixes stay on disk until a shard loads."""
+
+import shutil
+import tempfile
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import polars as pl
+
+from wherenext.errors import InputError
+from wherenext.readers import columns, shards, values
+from wherenext.readers.context import ROW, Origin
+from wherenext.readers.inputs import File
+from wherenext.readers.tidy import tidy
+from wherenext.tables import Shard
+
+#: If shards would together read a file more often than this, it is regrouped by shard first.
+MAX_PASSES = 4
+_SAMPLE_ROWS = 100_000
+
+
+class _Span(NamedTuple):
+    """The stretch of a file that holds a person's rows, and how many of its rows are theirs."""
+
+    first: int
+    last: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A file, with the columns that its folders' names add (user=007/)."""
+
+    source: str | bytes
+    constants: Mapping[str, str]
+    found: Mapping[str, str]
+    origin: Origin
+
+    def scan(self) -> pl.LazyFrame:
+        constants = {name: pl.lit(value) for name, value in self.constants.items()}
+        return _scan(self.source).with_columns(**constants)
+
+    def load(self, first: int = 0, rows: int | None = None) -> pl.DataFrame:
+        wanted = pl.selectors.by_name(*self.found.values())
+        with readable(self.origin.label):
+            raw = self.scan().slice(first, rows).select(wanted).collect()
+        return tidy(raw.with_row_index(ROW, first + 1), self.found, self.origin)
+
+
+def read(file: File, origin: Origin) -> Iterator[pl.DataFrame | shards.Store]:
+    """Read one file, which may be one partition of many."""
+    origin.unit = "row"
+    source = _source(file)
+    with readable(file.label):
+        schema = _scan(source).collect_schema()
+    pairs = (unquote(part).split("=", 1) for part in file.parts[:-1] if "=" in part)
+    constants = {name: value for name, value in pairs if name not in schema}
+    found = columns.locate([*schema, *constants], origin)
+    table = _Table(source, constants, found, origin)
+    if "start" in found or not file.path:
+        yield table.load()
+        return
+    if not getattr(schema.get(found["time"]), "time_zone", None):
+        _check_times(table)
+    yield _OnDisk(table)
+
+
+def whole(file: File) -> pl.DataFrame:
+    """Return all of a file as it is."""
+    with readable(file.label):
+        return _scan(_source(file)).collect()
+
+
+@contextmanager
+def readable(label: str) -> Iterator[None]:
+    """Name the file in whatever Polars finds wrong with it."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{label} is not sound Parquet ({reason}). Write it again.") from error
+
+
+def _source(file: File) -> str | bytes:
+    if file.path:
+        return file.path
+    with file.open() as stream:
+        return stream.read()
+
+
+def _scan(source: str | bytes) -> pl.LazyFrame:
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False)
+
+
+def _check_times(table: _Table) -> None:
+    """Read the first rows now, so that doubtful times are refused or noted before long work."""
+    reading = table.origin.reading
+    trial = replace(table.origin, reading=replace(reading, notes=Counter()))
+    replace(table, origin=trial).load(0, _SAMPLE_ROWS)
+    table.origin.date_order = trial.date_order
+    for what, count in trial.reading.notes.items():
+        reading.note(f"{what}, in the first {_SAMPLE_ROWS:,} rows of Parquet files", count)
+
+
+class _OnDisk:
+    """Knows where in a file each person's rows are, from one pass over the user column."""
+
+    def __init__(self, table: _Table) -> None:
+        self._table = table
+        with readable(table.origin.label):
+            self._height: int = _scan(table.source).select(pl.len()).collect().item()
+            self._spans = self._census() if self._height else {}
+
+    def _census(self) -> dict[str, _Span]:
+        table, column = self._table, self._table.found.get("user")
+        everything = _Span(0, self._height - 1, self._height)
+        if column is None or column in table.constants:
+            return {table.constants.get(column or "", table.origin.user): everything}
+        row = pl.col(ROW)
+        users = table.scan().select(pl.selectors.by_name(column)).with_row_index(ROW)
+        spans = users.group_by(pl.nth(1)).agg(first=row.min(), last=row.max(), rows=pl.len())
+        census = spans.sort("first").collect(engine="streaming")
+        names = values.text(census[column], table.origin)
+        if not names.count():
+            return {table.origin.user: everything}
+        nameless = census["rows"].filter(names.is_null()).sum()
+        table.origin.reading.note("Rows dropped for having no user", int(nameless))
+        found = zip(names, census.drop(column).iter_rows(), strict=True)
+        return {name: _Span(*span) for name, span in found if name is not None}
+
+    def sizes(self) -> Mapping[str, int]:
+        return {user: span.rows for user, span in self._spans.items()}
+
+    def split(self, shard_of: Mapping[str, int]) -> Mapping[int, Shard]:
+        loaders: dict[int, Shard] = {}
+        scanned = 0
+        for number, users in shards.group(self._spans, shard_of).items():
+            first = min(self._spans[user].first for user in users)
+            stop = max(self._spans[user].last for user in users) + 1
+            loaders[number] = partial(_load, self._table, first, stop, users)
+            scanned += stop - first
+        return self._regroup(shard_of) if scanned > MAX_PASSES * self._height else loaders
+
+    def _regroup(self, shard_of: Mapping[str, int]) -> Mapping[int, Shard]:
+        """Copy interleaved people into files by shard, in one pass."""
+        scratch = _Scratch()
+        paths: dict[int, list[Path]] = {}
+        for first in range(0, self._height, shards.SHARD_ROWS):
+            batch = self._table.load(first, shards.SHARD_ROWS)
+            for number, piece in shards.partition(batch, shard_of).items():
+                path = scratch.folder / f"{number}-{first}.arrow"
+                piece.write_ipc(path, compression="lz4")
+                paths.setdefault(number, []).append(path)
+        return {number: partial(scratch.load, pieces) for number, pieces in paths.items()}
+
+
+def _load(table: _Table, first: int, stop: int, users: list[str]) -> pl.DataFrame:
+    step = shards.SHARD_ROWS
+    return shards.join(
+        table.load(start, min(step, stop - start)).filter(pl.col("user").is_in(users))
+        for start in range(first, stop, step)
+    )
+
+
+class _Scratch:
+    """A folder that only its owner can read, removed with the last shard that needs it.
+
+    A pickled copy, as on a worker, reads the folder but never removes it.
+    """
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="wherenext-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def load(self, paths: list[Path]) -> pl.DataFrame:
+        return shards.join(pl.read_ipc(path.read_bytes()) for path in paths)

@@ -1,0 +1,51 @@
+"""Research data sets whose columns or time zone are fixed by their publishers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from wherenext.readers import columns, delimited
+from wherenext.readers.context import Origin
+from wherenext.readers.delimited import Layout
+from wherenext.readers.inputs import File
+from wherenext.readers.tidy import tidy
+
+
+def read_snap(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
+    """Read Brightkite or Gowalla check-ins, as SNAP publishes them."""
+    separator = "\t" if b"\t" in file.head else " "
+    layout = Layout(["user", "start", "lat", "lon", "place"], separator, quote=None)
+    return _headless(file, layout, origin)
+
+
+def read_tsmc2014(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
+    """Read the Foursquare check-ins of Yang, Zhang, Zheng and Yu."""
+    names = ["user", "place", "category id", "category", "lat", "lon", "utc_offset_min", "start"]
+    return _headless(file, Layout(names, "\t", quote=None, encoding="latin-1"), origin)
+
+
+def read_t_drive(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
+    """Read T-Drive's taxis, whose clocks show Beijing time."""
+    origin = replace(origin, zone=origin.reading.timezone or "Asia/Shanghai")
+    return _headless(file, Layout(["user", "time", "lon", "lat"], ","), origin)
+
+
+def read_movebank(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
+    """Read a Movebank export. Its times are UTC, and `visible` is false for marked outliers."""
+    origin = replace(origin, zone="UTC")
+    layout = delimited.find_header(file, columns.HISTORY, origin)
+    found = columns.locate(layout.names, origin)
+    flags = [name for name in layout.names if name == "visible"]
+    for block in delimited.blocks(file, layout, origin, [*found.values(), *flags]):
+        shown = block
+        if flags:
+            shown = block.filter(pl.col("visible").str.to_lowercase().ne_missing("false"))
+        origin.reading.note("Rows that Movebank marks as outliers", block.height - shown.height)
+        yield tidy(shown, found, origin)
+
+
+def _headless(file: File, layout: Layout, origin: Origin) -> Iterator[pl.DataFrame]:
+    found = columns.match(layout.names, columns.HISTORY, {})
+    for block in delimited.blocks(file, layout, origin, list(found.values())):
+        yield tidy(block, found, origin)

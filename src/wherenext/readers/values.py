@@ -1,0 +1,120 @@
+"""Text, numbers and degrees, as tables spell them."""
+
+import polars as pl
+
+from wherenext.readers.columns import simplify
+from wherenext.readers.context import Origin
+
+_MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
+_ANGLE = (
+    r"^(?<before>[NSEW-])?\s*(?<degrees>\d+(?:\.\d+)?)\s*[°º]?\s*"
+    r"(?:(?<minutes>\d+(?:\.\d+)?)\s*['\u2032]\s*(?:(?<seconds>\d+(?:\.\d+)?)\s*[\x22\u2033])?)?"
+    r"\s*(?<after>[NSEW])?$"
+)
+_WKT_POINT = r"(?i)^(?:SRID=4326;)?\s*POINT\s*Z?\s*\(\s*(?<lon>\S+)\s+(?<lat>[^\s)]+)"
+_WKB_POINT = b"\x01\x01\x00\x00\x00"
+
+
+def text(values: pl.Series, origin: Origin) -> pl.Series:
+    """Return a column as text. A whole number has no decimal point, and empty text is null."""
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        raise origin.error(1, f"{values.name} holds lists or objects. Give one value a row.")
+    if values.dtype.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    values = values.cast(pl.String)
+    return values.replace("", None) if (values == "").any() else values
+
+
+def present(values: pl.Series, origin: Origin) -> pl.Series:
+    """Return trimmed text, with null for the usual ways to write that a value is missing."""
+    values = text(values, origin).str.strip_chars()
+    return values.set(values.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+
+
+def numbers(values: pl.Series, rows: pl.Series, origin: Origin) -> pl.Series:
+    """Return a column as numbers. A comma is a decimal comma."""
+    if (plain := _plain_numbers(values, origin)) is not None:
+        return plain
+    spelled = _with_points(values, origin)
+    parsed = spelled.cast(pl.Float64, strict=False)
+    unread = parsed.is_null() & spelled.is_not_null()
+    origin.refuse(unread, values, rows, "is not a number. Correct it or leave it empty.")
+    return parsed
+
+
+def coordinates(
+    lat: pl.Series, lon: pl.Series, rows: pl.Series, origin: Origin
+) -> tuple[pl.Series, pl.Series]:
+    """Return degrees north and east. A few impossible ones pass; a column of them does not."""
+    north, east = _angles(lat, rows, origin), _angles(lon, rows, origin)
+    if simplify(lat.name).endswith("e7") or _can_only_be_e7(north, east):
+        return _from_e7(north, 90), _from_e7(east, 180)
+    for values, degrees, limit in ((lat, north, 90), (lon, east, 360)):
+        beyond = degrees.abs() > limit
+        if 2 * beyond.sum() > degrees.count():
+            problem = (
+                "is out of range, like most of its column. Give WGS 84 degrees, name the column "
+                "latitudeE7 if it is E7, or use --columns if latitude and longitude are swapped."
+            )
+            origin.refuse(beyond, values, rows, problem)
+    return north, east
+
+
+def points(shapes: pl.Series, rows: pl.Series, origin: Origin) -> tuple[pl.Series, pl.Series]:
+    """Return the latitude and longitude of points in WKT or, as GeoParquet has them, WKB."""
+    problem = "is not a point. Give points, or lat and lon columns."
+    if shapes.dtype == pl.Binary:
+        origin.refuse(~shapes.bin.starts_with(_WKB_POINT), shapes, rows, problem)
+        lon, lat = (
+            shapes.bin.slice(len(_WKB_POINT) + skip, 8).bin.reinterpret(dtype=pl.Float64)
+            for skip in (0, 8)
+        )
+        return lat, lon
+    shapes = present(shapes, origin).replace("POINT EMPTY", None)
+    found = shapes.str.extract_groups(_WKT_POINT).struct.unnest()
+    origin.refuse(found["lat"].is_null() & shapes.is_not_null(), shapes, rows, problem)
+    return found["lat"], found["lon"]
+
+
+def _plain_numbers(values: pl.Series, origin: Origin) -> pl.Series | None:
+    if not values.dtype.is_numeric():
+        values = text(values, origin)
+    parsed = values.cast(pl.Float64, strict=False)
+    if parsed.null_count() > values.null_count():
+        return None
+    return parsed.fill_nan(None) if parsed.is_nan().any() else parsed
+
+
+def _with_points(values: pl.Series, origin: Origin) -> pl.Series:
+    return present(values, origin).str.replace_many([",", "\u2212"], [".", "-"])
+
+
+def _angles(values: pl.Series, rows: pl.Series, origin: Origin) -> pl.Series:
+    """Read 52.52, 52,52, 52.52N and 52°31'12"N."""
+    if (plain := _plain_numbers(values, origin)) is not None:
+        return plain
+    spelled = _with_points(values, origin)
+    if (plain := _plain_numbers(spelled, origin)) is not None:
+        return plain
+    degrees, minutes, seconds = (
+        pl.col(part).cast(pl.Float64) for part in ("degrees", "minutes", "seconds")
+    )
+    size = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
+    is_negative = pl.coalesce("before", "after").is_in(["-", "S", "W"])
+    parts = spelled.str.to_uppercase().str.extract_groups(_ANGLE).struct.unnest()
+    angles = parts.select(pl.when(is_negative).then(-size).otherwise(size)).to_series()
+    angles = angles.fill_null(spelled.cast(pl.Float64, strict=False))
+    unread = angles.is_null() & spelled.is_not_null()
+    origin.refuse(unread, values, rows, "is not a coordinate. Write degrees, such as 52.52.")
+    return angles
+
+
+def _can_only_be_e7(lat: pl.Series, lon: pl.Series) -> bool:
+    """Tell whether most values are too large for metres, and even for millionths of a degree."""
+    return 2 * ((lat.abs() > 90e6) | (lon.abs() > 180e6)).sum() > lat.count()
+
+
+def _from_e7(values: pl.Series, limit_degrees: int) -> pl.Series:
+    # Some of Google's exports hold negative values as unsigned 32-bit numbers.
+    signed = values.zip_with((values <= limit_degrees * 1e7).fill_null(True), values - 2.0**32)
+    return pl.Series(signed.to_numpy() / 1e7, nan_to_null=True)

@@ -1,0 +1,180 @@
+"""Hourly or daily weather, as Open-Meteo and Meteostat export it."""
+
+import csv
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+
+from wherenext.errors import InputError
+from wherenext.localtime import check_zone
+from wherenext.readers import columns, delimited, formats, inputs, side_tables, times, values
+from wherenext.readers.context import ROW, Origin, Reading
+from wherenext.readers.tidy import positions
+from wherenext.tables import WEATHER, conform
+
+_COLUMNS = {
+    "time": "start time timestamp datetime",
+    "end": "end",
+    "date": "date",
+    "year": "year",
+    "month": "month",
+    "day": "day",
+    "hour": "hour",
+    "temperature": "temperaturec temperature2m temperature2mmean temperature temp tavg tempc "
+    "temperaturef tempf",
+    "lowest": "temperature2mmin tmin",
+    "highest": "temperature2mmax tmax",
+    "rate": "rainmmh",
+    "rain": "precipitation precipitationsum prcp precip precipitationmm rain rainsum rainmm",
+}
+_HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
+_MM_PER_INCH = 25.4
+
+
+def read_weather(source: side_tables.Table, timezone: str | None = None) -> pl.DataFrame:
+    """Read one station's temperature and rain. `timezone` is for times whose zone is not stated.
+
+    Open-Meteo's hourly rain is the sum over the hour before its time, so such a row holds for that
+    hour. Every other row holds from its time onwards.
+    """
+    if timezone is not None:
+        check_zone(timezone)
+    reading = Reading(timezone=timezone)
+    table, origin, offset_min = _load(source, reading)
+    raw, rows = side_tables.require(table, _COLUMNS, [], origin), positions(table)
+    if not raw.keys() & {"temperature", "lowest", "rain", "rate"}:
+        raise columns.lacks(origin, ["temperature", "rain"], table.columns, "Export one of them.")
+    beside = pl.DataFrame({"row": rows})
+    if offset_min is not None:
+        beside = beside.with_columns(utc_offset_min=pl.lit(offset_min, pl.Int16))
+    written = _times(raw, table, origin)
+    start = times.instants(written, rows, origin, beside)["instant"]
+    origin.refuse(
+        start.is_duplicated() & start.is_not_null() & (start.n_unique() < 0.9 * len(start)),
+        written,
+        rows,
+        "appears more than once. Give the weather of one location.",
+    )
+
+    step = _step(start, is_daily=written.cast(pl.String).str.contains(":").not_().all())
+    end = start + step
+    if "end" in raw:
+        end = times.instants(raw["end"], rows, origin, beside)["instant"]
+    elif step < _DAY and (offset_min is not None or _is_open_meteo(raw)):
+        start, end = start - step, start
+    weather = pl.DataFrame(
+        {"start": start, "end": end, **_measures(raw, end - start, rows, origin)}
+    )
+    reading.report()
+    weather = conform(weather, WEATHER).drop_nulls("start")
+    return weather.unique("start", keep="first", maintain_order=True).sort("start")
+
+
+def _load(source: side_tables.Table, reading: Reading) -> tuple[pl.DataFrame, Origin, int | None]:
+    """Return the table, and the offset from UTC that Open-Meteo states outside it."""
+    offset_min = None
+    for file in inputs.walk(Path(source)) if isinstance(source, str | os.PathLike) else ():
+        with inputs.naming(file.label):
+            if b"utc_offset_seconds" not in file.head:
+                continue
+            origin = Origin(file.label, reading)
+            if formats.recognise(file) == "json":
+                return _open_meteo_json(file, origin)
+            table, offset_min = _open_meteo_csv(file, origin)
+            return table, origin, offset_min
+    return *side_tables.load(source, _COLUMNS, reading), None
+
+
+def _open_meteo_json(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, Origin, int]:
+    from wherenext.readers import json_stream
+
+    origin.unit = "row"
+    with json_stream.well_shaped(file):
+        (answer,) = json_stream.items(file, "")
+        period = "hourly" if "hourly" in answer else "daily"
+        units = answer.get(f"{period}_units", {})
+        named = {f"{name} ({units.get(name, '')})": cells for name, cells in answer[period].items()}
+        return pl.DataFrame(named, strict=False), origin, answer["utc_offset_seconds"] // 60
+
+
+def _open_meteo_csv(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, int]:
+    """Read the location's two lines, and then the first series: hourly comes before daily."""
+    lines = delimited.head_lines(file)
+    top = next(number for number, line in enumerate(lines) if "utc_offset_seconds" in line)
+    separator = ";" if ";" in lines[top] else ","
+    location = next(csv.DictReader(lines[top : top + 2], delimiter=separator), {})
+    offset_s = str(location.get("utc_offset_seconds"))
+    if not offset_s.lstrip("-").isdigit():
+        raise origin.error(top + 2, "utc_offset_seconds is missing. Export the file again.")
+    with file.open() as stream:
+        lines = stream.read().decode("utf-8-sig").splitlines()
+    rows = list(csv.reader(lines, delimiter=separator))
+    headers = [number for number, row in enumerate(rows) if "time" in row[:2]]
+    if not headers:
+        raise InputError(f"{file.label} has no hourly or daily series. Export one of them.")
+    first, stop = [*headers, len(rows)][:2]
+    body = {number + 1: rows[number] for number in range(first + 1, stop) if any(rows[number])}
+    for number, row in body.items():
+        if len(row) != len(rows[first]):
+            raise origin.error(number, "the row does not fit the header. Export the file again.")
+    series = {name: [row[i] for row in body.values()] for i, name in enumerate(rows[first])}
+    return pl.DataFrame({ROW: list(body), **series}), int(offset_s) // 60
+
+
+def _is_open_meteo(raw: dict[str, pl.Series]) -> bool:
+    return "temperature" in raw and raw["temperature"].name.startswith("temperature_2m")
+
+
+def _times(raw: dict[str, pl.Series], table: pl.DataFrame, origin: Origin) -> pl.Series:
+    """Return the time of each row. Meteostat's bulk files spread it over several columns."""
+    if "time" in raw:
+        return times.with_dates(raw["date"], raw["time"], origin) if "date" in raw else raw["time"]
+    if "date" in raw:
+        days = values.text(raw["date"], origin)
+    elif {"year", "month", "day"} <= raw.keys():
+        year, month, day = (values.text(raw[part], origin) for part in ("year", "month", "day"))
+        days = year + "-" + month + "-" + day
+    else:
+        raise columns.lacks(origin, ["time"], table.columns, "Add a header that names it.")
+    if "hour" not in raw:
+        return days
+    # The bulk files are in UTC.
+    return days + " " + values.text(raw["hour"], origin) + (":00Z" if "year" in raw else ":00")
+
+
+def _step(starts: pl.Series, is_daily: bool) -> timedelta:
+    gaps = starts.drop_nulls().unique().sort().diff().drop_nulls()
+    if is_daily or gaps.is_empty():
+        return _DAY if is_daily else _HOUR
+    usual: timedelta = gaps.mode().sort()[0]
+    return min(usual, _DAY)
+
+
+def _measures(
+    raw: dict[str, pl.Series], lengths: pl.Series, rows: pl.Series, origin: Origin
+) -> dict[str, pl.Series]:
+    """Return degrees Celsius and millimetres an hour, by the units in the columns' names."""
+
+    def celsius(name: str) -> pl.Series:
+        degrees = values.numbers(raw[name], rows, origin)
+        if raw[name].name.lower().endswith(("f)", "f]", "_f", "°f", "fahrenheit)")):
+            degrees = (degrees - 32) / 1.8
+        problem = "is too hot for Celsius. Put (°F) after the column's name, or convert it."
+        origin.refuse(degrees > 60, raw[name], rows, problem)
+        return degrees
+
+    measures = {}
+    if "lowest" in raw and "highest" in raw:
+        measures["temperature_c"] = (celsius("lowest") + celsius("highest")) / 2
+    if "temperature" in raw:
+        mean = celsius("temperature")
+        measures["temperature_c"] = mean.fill_null(measures.get("temperature_c", mean))
+    if "rate" in raw:
+        measures["rain_mm_h"] = values.numbers(raw["rate"], rows, origin)
+    elif "rain" in raw:
+        is_inches = raw["rain"].name.lower().endswith(("(inch)", "(in)", "(inches)"))
+        rain_mm = values.numbers(raw["rain"], rows, origin) * (_MM_PER_INCH if is_inches else 1)
+        measures["rain_mm_h"] = rain_mm / (lengths.dt.total_seconds() / _HOUR.total_seconds())
+    return measures
