@@ -41,6 +41,12 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
 
 
+def summing(function: Function) -> Function:
+    """Like `inner`, but free to reorder sums, so that they use vector instructions."""
+    options = {"no_cpython_wrapper": True, "_nrt": False, "fastmath": {"reassoc"}, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def allocating(function: Function) -> Function:
     """Compile a function that only kernels call, and that creates arrays."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

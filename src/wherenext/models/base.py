@@ -1,0 +1,81 @@
+"""The protocol that every model follows, ours or a user's."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints
+from wherenext.signals.needs import Batch, Needs
+from wherenext.signals.world import World, chance
+
+#: The ways of asking: from the end of the last visit, partway through it, or with the time given.
+MODES = ("hidden", "live", "given")
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows of a world's timeline that a model may learn from. It must read no other target."""
+
+    world: World
+    rows: Ints
+    modes: Sequence[str] = MODES  # a model may skip fitting for the others
+
+    def lateness(self) -> Floats:
+        """Place each row within its person's training rows, from just over 0 to 1."""
+        _, firsts, number, sizes = np.unique(
+            self.world.user[self.rows], return_index=True, return_inverse=True, return_counts=True
+        )
+        return np.asarray((np.arange(len(self.rows)) - firsts[number] + 1) / sizes[number])
+
+    def sample(self, rows: Ints, most: int) -> Ints:
+        """Return at most so many of these rows, chosen by their content."""
+        if len(rows) <= most:
+            return rows
+        return rows[np.sort(np.argsort(chance(self.world.timeline.start[rows]))[:most])]
+
+
+@dataclass
+class Model(ABC):
+    """Scores the replay's candidates. Subclass it as a dataclass whose fields are the settings.
+
+    All that `fit` learns goes in `weights`, which the model file stores. An array whose name starts
+    with `user_` or `place_` has a row for each person or place known at the fit, by code; later
+    ones have higher codes, and a stranger has -1.
+    """
+
+    weights: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    #: Whether scores are probabilities already, which leave the rest to "none of these".
+    calibrated: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    def fit(self, training: Training) -> None:  # noqa: B027 (counting models learn nothing here)
+        """Learn `weights`."""
+
+    @abstractmethod
+    def score(self, batch: Batch) -> Floats:
+        """Return a non-negative score for each candidate, using no visit from a query's `row` on.
+
+        A query whose scores are all zero falls back to visit frequency.
+        """
+
+    def describe(self) -> dict[str, Any]:
+        """Return the fitted values that are worth showing."""
+        return {}
+
+    def forget(self, user: int, places: Sequence[int]) -> None:
+        """Drop what the weights hold of one person, and of the places that only they visited."""
+        for name, rows in self.weights.items():
+            if name.startswith(("user_", "place_")):
+                codes = [user] if name.startswith("user_") else places
+                rows[[code for code in codes if code < len(rows)]] = 0

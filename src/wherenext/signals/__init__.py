@@ -1,0 +1,1 @@
+"""The replay, and the families of signals that it computes, one to a file."""

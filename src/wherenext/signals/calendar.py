@@ -1,0 +1,123 @@
+"""Local time, days off and weather, as tables that kernels can look up."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from wherenext import localtime
+from wherenext.arrays import Flags, Floats, Ints, offsets, plain
+from wherenext.compiled import inner, kernel
+from wherenext.errors import InputError
+from wherenext.localtime import DAY_S, HOUR_S
+from wherenext.signals.containers import first_not_below
+from wherenext.tables import seconds
+
+_THURSDAY, _SATURDAY = 3, 5  # Monday is 0, and 1 January 1970 was a Thursday
+
+
+class Calendar(NamedTuple):
+    """Each zone's changes of offset and its days off, and the weather."""
+
+    zone_starts: Ints
+    changed_at: Floats
+    offset_s: Floats
+    first_day: int
+    is_day_off: Flags  # zone by day
+    weather_start: Floats
+    weather_end: Floats
+    temperature_c: Floats
+    rain_mm_h: Floats
+
+
+class Clock(NamedTuple):
+    """An instant as a person reads it."""
+
+    day: int
+    hour: float
+    weekday: int
+    day_off: bool
+
+
+def zone_names(visits: pl.DataFrame) -> pl.Series:
+    """Name each visit's zone: from its coordinates, else its offset in minutes, else 0."""
+    fixed = visits["utc_offset_min"].fill_null(0).cast(pl.String)
+    if visits["lat"].null_count() == visits.height:
+        return fixed
+    return localtime.zones_at(visits["lat"], visits["lon"]).fill_null(fixed)
+
+
+def build_calendar(
+    zones: Sequence[str], years: tuple[int, int], country: str | None, weather: pl.DataFrame
+) -> Calendar:
+    """Tabulate these zones over those years. `country` replaces the zones' own."""
+    changes = [
+        [(0, int(zone) * 60)]
+        if zone.lstrip("-").isdigit()
+        else localtime.offset_changes(zone, *years)
+        for zone in zones
+    ]
+    changed_at, offset_s = np.array([row for rows in changes for row in rows]).reshape(-1, 2).T
+    first_day, last_day = np.array([f"{years[0]:04}", f"{years[1] + 1:04}"], "M8[D]").astype(int)
+    days = np.arange(first_day, last_day)
+    is_day_off = np.tile((days + _THURSDAY) % 7 >= _SATURDAY, (len(zones), 1))
+    for row, zone in zip(is_day_off, zones, strict=True):
+        if code := country or localtime.country_of(zone):
+            with suppress(InputError):  # a country without known holidays keeps its weekends
+                row[:] = np.isin(days, localtime.days_off(code, *years))
+    readings = weather.sort("start").select(
+        seconds("start"), seconds("end"), "temperature_c", "rain_mm_h"
+    )
+    return Calendar(
+        offsets([len(rows) for rows in changes]),
+        plain(changed_at, np.float64),
+        plain(offset_s, np.float64),
+        int(first_day),
+        is_day_off,
+        *(plain(column, np.float64) for column in readings),
+    )
+
+
+@inner
+def is_day_off(calendar: Calendar, zone: int, day: int) -> bool:
+    if 0 <= day - calendar.first_day < calendar.is_day_off.shape[1]:
+        return bool(calendar.is_day_off[zone, day - calendar.first_day])
+    return (day + _THURSDAY) % 7 >= _SATURDAY
+
+
+@inner
+def read_clock(calendar: Calendar, zone: int, instant: float) -> Clock:
+    low, high = calendar.zone_starts[zone], calendar.zone_starts[zone + 1]
+    change = max(low, first_not_below(calendar.changed_at, low, high, instant + 1e-3) - 1)
+    local = instant + calendar.offset_s[change]
+    day = math.floor(local / DAY_S)
+    hour = (local - day * DAY_S) / HOUR_S
+    return Clock(day, hour, (day + _THURSDAY) % 7, is_day_off(calendar, zone, day))
+
+
+@inner
+def read_weather(calendar: Calendar, instant: float) -> tuple[float, float]:
+    """Return the temperature and the rain at an instant, or NaN."""
+    rows = len(calendar.weather_start)
+    row = first_not_below(calendar.weather_start, 0, rows, instant + 1e-3) - 1
+    if row < 0 or instant >= calendar.weather_end[row]:
+        return math.nan, math.nan
+    return calendar.temperature_c[row], calendar.rain_mm_h[row]
+
+
+CLOCK = np.dtype([("day", "i8"), ("hour", "f8"), ("weekday", "i8"), ("day_off", "?")], align=True)
+
+
+@kernel
+def read_clocks(calendar: Calendar, zones: Ints, instants: Floats) -> np.ndarray:
+    """Return the local day, hour, weekday and day_off of each instant, as records."""
+    clocks = np.zeros(len(zones), CLOCK)
+    for row in range(len(zones)):
+        out = clocks[row]
+        out.day, out.hour, out.weekday, out.day_off = read_clock(
+            calendar, zones[row], instants[row]
+        )
+    return clocks

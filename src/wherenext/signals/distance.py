@@ -1,0 +1,41 @@
+"""How far a place is from where the person is, was and usually goes. NaN with no coordinates."""
+
+import math
+from enum import IntEnum
+
+from wherenext.arrays import Singles
+from wherenext.compiled import inner
+from wherenext.geo import haversine_m
+from wherenext.signals.containers import Record, Records
+from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.timeline import NONE
+
+
+class Column(IntEnum):
+    km = 0
+    km_from_previous = 1
+    km_from_base = 2
+    km_towards_base = 3
+    km_per_hour = 4
+
+
+@inner
+def _km(spot_a: Record, spot_b: Record) -> float:
+    return haversine_m(spot_a.lat, spot_a.lon, spot_b.lat, spot_b.lon) / 1000
+
+
+@inner
+def emit(memory: Memory, moments: Records, out: Singles) -> None:
+    current = slot_before(memory, 0)
+    older = memory.recency[current].older
+    here, base = memory.own[current], memory.own[memory.frequent[0]]
+    previous = memory.own[current if older == NONE else older]
+    hours = math.exp(moments[memory.totals[0].steps].log_gap)
+    from_base = _km(base, here)
+    for number in range(offered(memory)):
+        spot = memory.candidates[number]
+        out[number, Column.km] = _km(here, spot)
+        out[number, Column.km_from_previous] = _km(previous, spot)
+        out[number, Column.km_from_base] = _km(base, spot)
+        out[number, Column.km_towards_base] = from_base - out[number, Column.km_from_base]
+        out[number, Column.km_per_hour] = out[number, Column.km] / hours

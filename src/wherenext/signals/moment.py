@@ -1,0 +1,162 @@
+"""The circumstances of a query: the clock, the time spent, and the person's recent ways.
+
+Each absorbed visit keeps the moment at which it was next, described by the same code as a query.
+These signals are the same for all of a query's candidates.
+"""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from wherenext.arrays import Singles
+from wherenext.compiled import allocating, inner
+from wherenext.localtime import HOUR_S
+from wherenext.signals.calendar import Calendar, is_day_off, read_clock, read_weather
+from wherenext.signals.containers import Record, Records
+from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.timeline import NONE, Timeline
+
+#: Durations are compared on a log scale, with this much added so that zero is not far from all.
+_SHORT_H = 1 / 30
+_QUICK_RATE, _SLOW_RATE = 0.2, 0.03
+
+_MOMENT = np.dtype(
+    [
+        *[(name, "f8") for name in ("now", "hour", "arrived_hour", "temperature_c", "rain_mm_h")],
+        *[(name, "i8") for name in ("day", "weekday", "day_off", "eve_off", "ongoing")],
+        # The next visit: its start if that is known, and otherwise the same as now.
+        *[(name, "f8") for name in ("at", "at_hour")],
+        *[(name, "i8") for name in ("at_day", "at_weekday", "at_day_off", "time_given")],
+        *[(name, "f8") for name in ("log_dwell", "log_idle", "log_gap")],
+        # Running values, as of the visit that followed this moment.
+        *[(name, "f8") for name in ("today", "new_lately", "new_rate", "repeat_rate", "usual_gap")],
+    ]
+)
+
+
+class Column(IntEnum):
+    hour = 0
+    arrived_hour = 1
+    weekday = 2
+    day_off = 3
+    day_off_tomorrow = 4
+    ongoing = 5
+    log_dwell = 6
+    log_idle = 7
+    log_gap = 8
+    log_last_gap = 9
+    log_usual_gap = 10
+    at_hour = 11
+    days_ahead = 12
+    history = 13
+    places = 14
+    visits_here = 15
+    visits_today = 16
+    new_lately = 17
+    new_rate = 18
+    repeat_rate = 19
+
+
+@allocating
+def start(steps: int) -> Records:
+    """Make room for the moment before each visit, and for a query after the last."""
+    return np.zeros(steps + 1, _MOMENT)
+
+
+@inner
+def log_hours(seconds: float) -> float:
+    """Return a duration on the log scale. NaN stays NaN."""
+    return math.log((0.0 if seconds < 0 else seconds) / HOUR_S + _SHORT_H)
+
+
+@inner
+def hours_apart(hour_a: float, hour_b: float) -> float:
+    """Return the distance between two times of day, the short way round."""
+    apart = abs(hour_a - hour_b)
+    return min(apart, 24 - apart)
+
+
+@inner
+def describe(
+    moment: Record,
+    timeline: Timeline,
+    calendar: Calendar,
+    last_row: int,
+    now: float,
+    at: float,
+    ongoing: bool,
+) -> None:
+    """Fill in a moment after the visit in `last_row`, on that visit's clock."""
+    zone, arrived = timeline.zone[last_row], timeline.start[last_row]
+    end = now if ongoing else timeline.end[last_row]
+    left = arrived if math.isnan(end) else end
+    moment.now, moment.ongoing, moment.time_given = now, ongoing, not math.isnan(at)
+    moment.day, moment.hour, moment.weekday, moment.day_off = read_clock(calendar, zone, now)
+    moment.eve_off = is_day_off(calendar, zone, moment.day + 1)
+    moment.temperature_c, moment.rain_mm_h = read_weather(calendar, now)
+    moment.arrived_hour = (moment.hour - (now - arrived) / HOUR_S) % 24
+    moment.log_dwell = log_hours(end - arrived)
+    moment.log_idle = log_hours(now - left)
+    moment.log_gap = log_hours(at - left)
+    _describe_arrival(moment, calendar, zone, at if moment.time_given else now)
+
+
+@inner
+def _describe_arrival(moment: Record, calendar: Calendar, zone: int, at: float) -> None:
+    clock = read_clock(calendar, zone, at)
+    moment.at = at
+    moment.at_day, moment.at_hour, moment.at_weekday, moment.at_day_off = clock
+
+
+@inner
+def absorb(
+    moments: Records, memory: Memory, timeline: Timeline, calendar: Calendar, row: int
+) -> None:
+    """Record the moment before the visit that `memory` has just absorbed."""
+    step = memory.totals[0].steps - 1
+    moment, at = moments[step], timeline.start[row]
+    if step == 0:
+        _describe_arrival(moment, calendar, timeline.zone[row], at)
+        moment.today = moment.new_lately = moment.new_rate = 1
+        return
+    left = timeline.start[row - 1] if math.isnan(timeline.end[row - 1]) else timeline.end[row - 1]
+    describe(moment, timeline, calendar, row - 1, left, at, False)
+    if timeline.zone[row] != timeline.zone[row - 1]:
+        _describe_arrival(moment, calendar, timeline.zone[row], at)
+    before = moments[step - 1]
+    is_new = memory.steps[step].earlier == NONE
+    is_repeat = memory.steps[step].earlier == step - 1
+    quick, slow = max(_QUICK_RATE, 1 / step), max(_SLOW_RATE, 1 / step)
+    moment.today = before.today + 1 if before.at_day == moment.at_day else 1
+    moment.new_lately = before.new_lately + quick * (is_new - before.new_lately)
+    moment.new_rate = before.new_rate + slow * (is_new - before.new_rate)
+    moment.repeat_rate = before.repeat_rate + slow * (is_repeat - before.repeat_rate)
+    moment.usual_gap = before.usual_gap + slow * (moment.log_gap - before.usual_gap)
+
+
+@inner
+def emit(moments: Records, memory: Memory, out: Singles) -> None:
+    steps = memory.totals[0].steps
+    query, last = moments[steps], moments[steps - 1]
+    for number in range(offered(memory)):
+        out[number, Column.hour] = query.hour
+        out[number, Column.arrived_hour] = query.arrived_hour
+        out[number, Column.weekday] = query.at_weekday
+        out[number, Column.day_off] = query.at_day_off
+        out[number, Column.day_off_tomorrow] = query.eve_off
+        out[number, Column.ongoing] = query.ongoing
+        out[number, Column.log_dwell] = query.log_dwell
+        out[number, Column.log_idle] = query.log_idle
+        out[number, Column.log_gap] = query.log_gap
+        out[number, Column.log_last_gap] = last.log_gap
+        out[number, Column.log_usual_gap] = last.usual_gap
+        out[number, Column.at_hour] = query.at_hour
+        out[number, Column.days_ahead] = query.at_day - last.at_day
+        out[number, Column.history] = steps
+        out[number, Column.places] = memory.slots.size[0]
+        out[number, Column.visits_here] = memory.visits[slot_before(memory, 0)]
+        out[number, Column.visits_today] = last.today if last.at_day == query.at_day else 0
+        out[number, Column.new_lately] = last.new_lately
+        out[number, Column.new_rate] = last.new_rate
+        out[number, Column.repeat_rate] = last.repeat_rate

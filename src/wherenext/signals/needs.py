@@ -1,0 +1,118 @@
+"""What a model asks of the replay, and the candidates and signals that it gets back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints, Singles
+from wherenext.errors import InputError
+from wherenext.signals import (
+    category,
+    chain,
+    company,
+    crowd,
+    distance,
+    friends,
+    habit,
+    memory,
+    moment,
+    precedent,
+    rhythm,
+    walk,
+    weather,
+)
+from wherenext.signals.replay import Plan
+from wherenext.signals.timeline import Queries, Timeline
+
+#: The signals of each family, in the order of their columns.
+FAMILIES = {
+    module.__name__.rpartition(".")[2]: tuple(module.Column.__members__)
+    for module in (
+        *(moment, habit, rhythm, precedent, company, walk),
+        *(distance, category, weather, crowd, friends),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The signals that a model pays for. `visits` and `is_current` always come.
+
+    `order` adds `share_k` and `support_k` for the Markov chains up to that order. `new_places`
+    adds candidates that the person has never visited. `communities` finds people's communities.
+    """
+
+    families: tuple[str, ...] = ()
+    order: int = 0
+    new_places: bool = False
+    communities: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.families) - set(FAMILIES):
+            raise InputError(f"Unknown signals {sorted(unknown)}. Choose from {list(FAMILIES)}.")
+        if not 0 <= self.order <= chain.MAX_ORDER:
+            raise InputError(f"A Markov order runs from 1 to {chain.MAX_ORDER}, not {self.order}.")
+
+    @property
+    def reads_clock(self) -> bool:
+        return bool(set(self.families) - {"friends"})
+
+    @property
+    def reads_others(self) -> bool:
+        return self.new_places or bool({"crowd", "friends"} & set(self.families))
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        """The column of each signal."""
+        names = [*memory.Column.__members__, *chain.columns(self._order)]
+        for family, signals in FAMILIES.items():
+            if family in self.families or (family == "moment" and self.reads_clock):
+                names += signals
+        return {name: column for column, name in enumerate(names)}
+
+    @cached_property
+    def plan(self) -> Plan:
+        firsts = {family: self.columns.get(signals[0], 0) for family, signals in FAMILIES.items()}
+        return Plan(self._order, self.new_places, len(self.columns), len(memory.Column), **firsts)
+
+    @property
+    def _order(self) -> int:
+        return max(self.order, int(bool({"company", "walk"} & set(self.families))))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some queries with their candidates. `batch["km"]` is one signal of every candidate.
+
+    The candidates of query `q` are rows `starts[q]` to `starts[q + 1]`. The person's own places
+    come first, the latest in front.
+    """
+
+    timeline: Timeline
+    queries: Queries
+    starts: Ints
+    place: Ints
+    values: Singles
+    columns: dict[str, int]
+
+    def __getitem__(self, signal: str) -> Floats:
+        return self.values[:, self.columns[signal]].astype(np.float64)
+
+    @cached_property
+    def query(self) -> Ints:
+        """The query of each candidate."""
+        return np.repeat(np.arange(self.queries.size), np.diff(self.starts))
+
+    def total(self, values: Floats) -> Floats:
+        """Return, for each candidate, the sum of these values over its query."""
+        return np.bincount(self.query, values)[self.query].astype(np.float64)
+
+    def extreme(self, pick: np.ufunc, values: Floats) -> Floats:
+        """Return, for each candidate, its query's `np.fmax` or `np.fmin` of these values."""
+        sizes = np.diff(self.starts)
+        return np.repeat(pick.reduceat(values, self.starts[:-1][sizes > 0]), sizes[sizes > 0])
+
+    def is_target(self) -> np.ndarray:
+        """Mark the candidates that were in fact visited next. For training queries only."""
+        return np.asarray(self.place == self.timeline.place[self.queries.row][self.query])

@@ -1,0 +1,91 @@
+"""Where the person went on the latest occasions like this one: leaving this same place.
+
+Each occasion votes for the place that followed it, by its likeness to the query.
+"""
+
+import math
+from enum import IntEnum
+
+from wherenext.arrays import Singles
+from wherenext.compiled import inner
+from wherenext.signals.containers import Record, Records
+from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.moment import hours_apart
+from wherenext.signals.rhythm import bell
+from wherenext.signals.timeline import NONE
+
+OCCASIONS = 96
+_QUICK_FADING, _SLOW_FADING = 0.8, 0.98
+_OTHER_DAY_TYPE, _OTHER_ORIGIN, _TOO_SHORT, _FLOOR = 0.3, 0.3, 0.05, 0.05
+_PRIOR_VOTES = 0.2
+
+
+class Column(IntEnum):
+    next_lately = 0
+    next_at_this_hour = 1
+    next_after_this_dwell = 2
+    next_after_this_gap = 3
+    next_arriving_then = 4
+    next_on_this_route = 5
+    next_on_such_occasions = 6
+    such_occasions = 7
+    log_gap_mismatch = 8
+
+
+_VOTES = Column.such_occasions.value
+
+
+@inner
+def _likeness(past: Record, query: Record) -> tuple[float, float, float, float]:
+    """Compare two moments by clock, by dwell, by gap and by the clock on arrival."""
+    if query.ongoing:
+        clock = bell(hours_apart(past.arrived_hour, query.arrived_hour), 2.0)
+        dwell = _TOO_SHORT if past.log_dwell < query.log_dwell else 1.0
+    else:
+        clock = bell(hours_apart(past.hour, query.hour), 1.2)
+        dwell = bell(past.log_dwell - query.log_dwell, 0.5)
+        if math.isnan(dwell):
+            dwell = 1.0 if math.isnan(query.log_dwell) else _FLOOR
+    if past.day_off != query.day_off:
+        clock *= _OTHER_DAY_TYPE
+    if not query.time_given:
+        return clock, dwell, _TOO_SHORT if past.log_gap < query.log_idle else 1.0, 1.0
+    arrival = bell(hours_apart(past.at_hour, query.at_hour), 1.2)
+    return clock, dwell, bell(past.log_gap - query.log_gap, 0.4), arrival
+
+
+@inner
+def emit(memory: Memory, moments: Records, out: Singles) -> None:
+    steps = memory.totals[0].steps
+    query, origin = moments[steps], slot_before(memory, 1)
+    for number in range(offered(memory)):
+        out[number, Column.log_gap_mismatch] = math.nan
+    step, quick, slow = memory.steps[steps - 1].earlier, 1.0, 1.0
+    for _ in range(OCCASIONS):
+        if step == NONE:
+            break
+        past, number = moments[step + 1], memory.own[memory.steps[step + 1].slot].candidate
+        if number != NONE:
+            clock, dwell, gap, arrival = _likeness(past, query)
+            route = 1.0 if step > 0 and memory.steps[step - 1].slot == origin else _OTHER_ORIGIN
+            out[number, Column.next_lately] += quick
+            out[number, Column.next_at_this_hour] += slow * clock
+            out[number, Column.next_after_this_dwell] += slow * dwell
+            out[number, Column.next_after_this_gap] += slow * gap
+            out[number, Column.next_arriving_then] += slow * arrival
+            out[number, Column.next_on_this_route] += slow * route**3 * (clock + 0.2)
+            out[number, Column.next_on_such_occasions] += (
+                slow * route * (clock + _FLOOR) * (dwell + 0.2) * (gap + _FLOOR) * (arrival + 0.2)
+            )
+            mismatch = past.log_gap - (query.log_gap if query.time_given else 0.0)
+            if not abs(out[number, Column.log_gap_mismatch]) < abs(mismatch):
+                out[number, Column.log_gap_mismatch] = mismatch
+        step, quick, slow = memory.steps[step].earlier, quick * _QUICK_FADING, slow * _SLOW_FADING
+    for column in range(_VOTES):
+        total = 0.0
+        for number in range(offered(memory)):
+            total += out[number, column]
+        for number in range(offered(memory)):
+            out[number, column] /= total + _PRIOR_VOTES
+            if column == Column.next_on_such_occasions.value:
+                out[number, Column.such_occasions] = total

@@ -1,0 +1,165 @@
+"""The one walk through each person's visits: propose candidates, compute signals, absorb.
+
+Training, evaluation, prediction and the server all come through `replay`. A query sees only the
+visits absorbed before it, so the future cannot leak.
+"""
+
+from typing import NamedTuple
+
+
+from wherenext.arrays import Ints, Singles
+from wherenext.compiled import inner, kernel
+from wherenext.signals import (
+    category,
+    chain,
+    company,
+    crowd,
+    distance,
+    friends,
+    habit,
+    memory,
+    moment,
+    precedent,
+    rhythm,
+    walk,
+    weather,
+)
+from wherenext.signals.calendar import Calendar
+from wherenext.signals.logs import Crowd
+from wherenext.signals.timeline import NONE, Queries, Timeline
+
+
+class Plan(NamedTuple):
+    """The first column of each family of signals. 0 turns a family off."""
+
+    order: int
+    new_places: bool
+    width: int
+    chain: int
+    moment: int
+    habit: int
+    rhythm: int
+    precedent: int
+    company: int
+    walk: int
+    distance: int
+    category: int
+    weather: int
+    crowd: int
+    friends: int
+
+
+class Surroundings(NamedTuple):
+    """Everything outside the person, indexed by time."""
+
+    calendar: Calendar
+    crowd: Crowd
+    graph: friends.Graph
+
+
+@kernel
+def replay(
+    timeline: Timeline,
+    queries: Queries,
+    around: Surroundings,
+    plan: Plan,
+    starts: Ints,
+    places: Ints,
+    values: Singles,
+) -> None:
+    """Write each query's candidates to `places` and their signals to `values`, from `starts`."""
+    calendar, others, graph = around
+    query = 0
+    while query < len(queries.row):
+        stop = query + 1
+        while stop < len(queries.row) and _continues(queries, stop):
+            stop += 1
+        row, user = queries.first[query], queries.user[query]
+        steps = queries.row[stop - 1] - row
+        known = memory.start(timeline, row, row + steps)
+        own = len(known.own)
+        chains = chain.start(steps, plan.order)
+        moments = moment.start(steps if plan.moment else 0)
+        habits = habit.start(own if plan.habit else 0)
+        rhythms = rhythm.start(own if plan.rhythm else 0)
+        together = company.start(steps if plan.company else 0)
+        walks = walk.start(own if plan.walk else 0)
+        kinds = category.start(steps if plan.category else 0)
+        skies = weather.start(own if plan.weather else 0)
+        polls = crowd.start(plan.new_places or plan.crowd > 0)
+        circle = friends.start(graph, others, user if plan.friends else NONE)
+
+        for number in range(query, stop):
+            while row < queries.row[number]:
+                memory.absorb(known, timeline, row)
+                chain.absorb(chains, known)
+                if plan.moment:
+                    moment.absorb(moments, known, timeline, calendar, row)
+                if plan.habit:
+                    habit.absorb(habits, known, moments)
+                if plan.rhythm:
+                    rhythm.absorb(rhythms, known, moments)
+                if plan.company:
+                    company.absorb(together, known, moments)
+                if plan.walk:
+                    walk.absorb(walks, known, moments)
+                if plan.category:
+                    category.absorb(kinds, known, moments)
+                if plan.weather:
+                    weather.absorb(skies, known, moments)
+                row += 1
+
+            day = queries.day[number]
+            memory.propose(known)
+            chain.propose(chains, known)
+            friends.catch_up(circle, graph, others, day)
+            if plan.new_places or plan.crowd:
+                crowd.hold_polls(polls, others, known, user, day)
+            if plan.new_places:
+                friends.hold_poll(circle, graph, polls, others, day)
+                crowd.propose(polls, others, known)
+            starts[number + 1] = starts[number] + memory.offered(known)
+            out = values[starts[number] : starts[number + 1]]
+            memory.emit(known, places[starts[number] :], out)
+
+            has_past = row > queries.first[number]
+            asked = moments[row - queries.first[number] if plan.moment else 0]
+            if has_past and plan.moment:
+                now, at, ongoing = queries.now[number], queries.at[number], queries.ongoing[number]
+                moment.describe(asked, timeline, calendar, row - 1, now, at, ongoing)
+                moment.emit(moments, known, out[:, plan.moment :])
+            if plan.crowd:
+                crowd.emit(polls, others, known, asked, day, out[:, plan.crowd :])
+            if plan.friends:
+                friends.emit(circle, known, day, out[:, plan.friends :])
+            if not has_past:
+                continue
+            chain.emit(chains, known, out[:, plan.chain :])
+            if plan.habit:
+                habit.emit(habits, known, moments, out[:, plan.habit :])
+            if plan.rhythm:
+                rhythm.emit(rhythms, known, moments, out[:, plan.rhythm :])
+            if plan.precedent:
+                precedent.emit(known, moments, out[:, plan.precedent :])
+            if plan.company:
+                company.emit(together, chains, known, out[:, plan.company :])
+            if plan.walk:
+                walk.emit(walks, chains, known, moments, out[:, plan.walk :])
+            if plan.distance:
+                distance.emit(known, moments, out[:, plan.distance :])
+            if plan.category:
+                category.emit(kinds, known, moments, out[:, plan.category :])
+            if plan.weather:
+                weather.emit(skies, known, moments, out[:, plan.weather :])
+        query = stop
+
+
+@inner
+def _continues(queries: Queries, number: int) -> bool:
+    """Tell whether a query can go on from where the one before it left off."""
+    return bool(
+        queries.first[number] == queries.first[number - 1]
+        and queries.user[number] == queries.user[number - 1]
+        and queries.row[number] >= queries.row[number - 1]
+        and queries.day[number] >= queries.day[number - 1]
+    )

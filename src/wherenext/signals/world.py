@@ -1,0 +1,147 @@
+"""Everybody's visits, indexed for the replay. It is all a cache: the visits table is the truth."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from wherenext import execution
+from wherenext.arrays import Flags, Floats, Ints, plain
+from wherenext.signals import social
+from wherenext.signals.calendar import build_calendar, zone_names
+from wherenext.signals.logs import build_crowd
+from wherenext.signals.memory import MAX_CANDIDATES
+from wherenext.signals.needs import Batch, Needs
+from wherenext.signals.replay import Surroundings, replay
+from wherenext.signals.timeline import Queries, Timeline, Vocabulary, utc_day
+from wherenext.tables import FRIENDS, WEATHER, is_personal, seconds
+
+Result = TypeVar("Result")
+
+_CHUNK = 1024
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known besides the visits, and the numbering that a model's weights rely on."""
+
+    friends: pl.DataFrame = field(default_factory=FRIENDS.to_frame)  # as `social.mutual` lists them
+    weather: pl.DataFrame = field(default_factory=WEATHER.to_frame)
+    country: str | None = None
+    users: Vocabulary = field(default_factory=Vocabulary)
+    places: Vocabulary = field(default_factory=Vocabulary)
+    community: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+
+class World:
+    """A visits table, sorted by person and time, as the replay reads it."""
+
+    def __init__(
+        self, visits: pl.DataFrame, context: Context, needs: Needs, training: Flags | None = None
+    ) -> None:
+        """Index the visits. Given `training` rows, find people's communities from those."""
+        self.needs, self.context = needs, context
+        self.zones, self.categories = Vocabulary(), Vocabulary()
+        runs = visits["user"].rle().struct.unnest()
+        self.user = np.repeat(context.users.encode(runs["value"]), runs["len"])
+        self.stop = np.zeros(len(context.users), np.int64)
+        np.put(self.stop, self.user, np.arange(1, visits.height + 1))
+        self.first = self.stop - np.bincount(self.user, minlength=len(self.stop))
+        self.years = (9999, 0)
+        self._calendar_key: object = None
+        self.timeline = self.encode(visits)
+
+        shared = np.zeros(visits.height, np.bool_)
+        if needs.reads_others:
+            shared = ~visits.select(is_personal()).to_series().to_numpy()
+        friends = context.friends if needs.reads_others else context.friends.clear()
+        graph, community = social.build_graph(friends, context.users), context.community
+        if training is not None and needs.communities:
+            rows = training & shared
+            community = social.find_communities(
+                graph, self.user[rows], self.timeline.place[rows], len(context.users)
+            )
+        crowd = build_crowd(self.timeline, self.user, shared, self._calendar, community)
+        self.around = Surroundings(self._calendar, crowd, graph)
+
+    def encode(self, visits: pl.DataFrame) -> Timeline:
+        """Turn visits into arrays. They may be newer than this world; the calendar then grows."""
+        if self.needs.reads_clock and visits.height:
+            zone = self.zones.encode(zone_names(visits))
+            years = visits["start"].dt.year().to_numpy()
+            self.years = (
+                min(self.years[0], int(years.min())),
+                max(self.years[1], int(years.max()) + 1),
+            )
+        else:
+            zone = np.zeros(visits.height, np.int64)
+        if self._calendar_key != (key := (len(self.zones), self.years)):
+            zones = [name or "0" for name in self.zones.ids] or ["0"]
+            span = self.years if self.zones.ids else (2000, 2000)
+            self._calendar = build_calendar(zones, span, self.context.country, self.context.weather)
+            if self._calendar_key is not None:
+                self.around = self.around._replace(calendar=self._calendar)
+            self._calendar_key = key
+        start, end, lat, lon = visits.select(seconds("start"), seconds("end"), "lat", "lon")
+        return Timeline(
+            place=self.context.places.encode(visits["place"]),
+            start=plain(start, np.float64),
+            end=plain(end, np.float64),
+            lat=plain(lat, np.float64),
+            lon=plain(lon, np.float64),
+            zone=zone,
+            category=self.categories.encode(visits["category"]),
+        )
+
+    def ask(self, rows: Ints, mode: str = "hidden", strangers_at: float = np.inf) -> Queries:
+        """Ask for these visits, each from the end of the one before it.
+
+        Mode "given" reveals the target's start. Mode "live" asks partway through the visit before,
+        or through the wait after a check-in. A first visit is asked for at `strangers_at`, or at
+        its own start if that is earlier.
+        """
+        timeline, user = self.timeline, self.user[rows]
+        first, target = self.first[user], timeline.start[rows]
+        has_past = rows > first
+        now = np.where(has_past, timeline.last_known(rows - 1), np.fmin(target, strangers_at))
+        ongoing = np.zeros(len(rows), np.bool_)
+        if mode == "live":
+            since = timeline.start[rows - 1]
+            ongoing = has_past & ~np.isnan(timeline.end[rows - 1])
+            cut = since + chance(since) * (np.where(ongoing, now, target) - since)
+            now = np.where(has_past, cut, now)
+        at = target if mode == "given" else np.full(len(rows), np.nan)
+        return Queries(user, first, rows, now, at, ongoing, utc_day(np.fmin(now, target)))
+
+    def replay(self, queries: Queries, timeline: Timeline | None = None) -> Batch:
+        """Return the candidates and signals of a few queries, on this timeline or another."""
+        timeline, plan = timeline or self.timeline, self.needs.plan
+        starts = np.zeros(queries.size + 1, np.int64)
+        places = np.empty(queries.size * MAX_CANDIDATES, np.int64)
+        values = np.empty((len(places), plan.width), np.float32)
+        replay(timeline, queries, self.around, plan, starts, places, values)
+        used = starts[-1]
+        return Batch(timeline, queries, starts, places[:used], values[:used], self.needs.columns)
+
+    def map(
+        self, function: Callable[..., Result], queries: Queries, *shared: Any, label: str
+    ) -> Iterator[Result]:
+        """Yield `function(batch, *shared)` for consecutive chunks of the queries, in parallel."""
+        chunks = [
+            queries.take(slice(low, low + _CHUNK)) for low in range(0, queries.size or 1, _CHUNK)
+        ]
+        return execution.run(_apply, chunks, self, function, *shared, label=label)
+
+
+def _apply(queries: Queries, world: World, function: Callable[..., Result], *shared: Any) -> Result:
+    return function(world.replay(queries), *shared)
+
+
+def chance(values: Floats | Ints, salt: int = 0) -> Floats:
+    """Hash numbers to [0, 1), so that a sample depends on content and not on order."""
+    bits = np.asarray(values, np.float64).view(np.uint64) + np.uint64(salt * 0x9E3779B9)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return (bits >> np.uint64(11)) / 2.0**53
