@@ -54,7 +54,7 @@ def _iso(text: pl.Series) -> pl.DataFrame:
     between = " " if (bare.drop_nulls().head(1).str.slice(10, 1) == " ").any() else "T"
     layout = f"%Y-%m-%d{between}%H:%M:%S%.f"
     clock = bare.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-    clock = clock.set((clock < date(1000, 1, 1)).fill_null(False), None)
+    clock = clock.set((clock.cast(pl.Date) < date(1000, 1, 1)).fill_null(False), None)
     return pl.DataFrame({"clock": clock, "offset_min": _offsets_min(zone)})
 
 
