@@ -32,6 +32,10 @@ class Layout:
     encoding: str = "utf-8-sig"
 
 
+#: Each line as one value.
+LINES = Layout(["line"], "\0", quote=None)
+
+
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read a table with a header."""
     layout = find_header(file, columns.HISTORY, origin)

@@ -20,6 +20,7 @@ MAX_ARCHIVE_DEPTH = 4
 MAX_EXPANSION = 250
 ALWAYS_ALLOWED_BYTES = 64 << 20
 HEAD_BYTES = 64 << 10
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 Opener = Callable[[], IO[bytes]]
 
@@ -76,10 +77,8 @@ def naming(label: str) -> Iterator[None]:
         raise InputError(f"{label} is not UTF-8 text. Save it again as UTF-8.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise InputError(f"{label} is damaged or cut short ({error}). Copy it again.") from error
-    except (OSError, NotImplementedError) as error:
-        raise InputError(
-            f"Cannot read {label}: {getattr(error, 'strerror', 0) or error}."
-        ) from error
+    except OSError as error:
+        raise InputError(f"Cannot read {label}: {error.strerror or error}.") from error
 
 
 def _on_disk(path: str, label: str, parts: tuple[str, ...]) -> File:
@@ -172,8 +171,11 @@ def _members(file: File, allowance: _Allowance) -> Iterator[File]:
             names = member.filename.replace("\\", "/").removeprefix("./").split("/")
             if member.is_dir() or any(map(_is_hidden, names)):
                 continue
-            if member.flag_bits & 1:
-                raise InputError(f"{file.label} needs a password. Unpack it and give the files.")
+            if member.flag_bits & 1 or member.compress_type not in _ZIP_METHODS:
+                raise InputError(
+                    f"{file.label} needs a password or is packed in an unusual way. Unpack it and "
+                    "give the files."
+                )
             label, opener = f"{file.label}/{member.filename}", partial(archive.open, member)
             if file.suffix == ".zip":
                 yield File(label, (*file.parts, *names), opener)

@@ -142,7 +142,7 @@ def _edge_list(file: inputs.File, origin: Origin) -> pl.DataFrame:
     if len(named) == 2 and all(len(name) > 1 for name in named.values()):
         return _pairs(_all_rows(file, layout, origin), origin)
 
-    lines = _all_rows(file, delimited.Layout(["line"], "\0", quote=None), origin)
+    lines = _all_rows(file, delimited.LINES, origin)
     lines = lines.filter(~pl.col("line").str.contains("^[#%]"))
     separator = re.search(r"[\t;,]", lines["line"][0]) if lines.height else None
     fields = pl.col("line").str.extract_all(f"[^{separator[0]}]+" if separator else r"\S+")

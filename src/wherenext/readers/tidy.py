@@ -32,7 +32,7 @@ def tidy_records(
             pl.Series(name, cells, strict=False)
             for name, cells in zip(names, zip(*batch, strict=True), strict=True)
         )
-        yield tidy(table.with_row_index(ROW, done + 1), found, origin)
+        yield tidy(table if ROW in names else table.with_row_index(ROW, done + 1), found, origin)
         done += len(batch)
 
 

@@ -3,6 +3,7 @@
 import csv
 import os
 from datetime import timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -100,7 +101,7 @@ def _open_meteo_json(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, O
 
 
 def _open_meteo_csv(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, int]:
-    """Read the location's two lines, and then the first series: hourly comes before daily."""
+    """Read the location's two lines, and then the longest series: hourly, if there is one."""
     lines = delimited.head_lines(file)
     top = next(number for number, line in enumerate(lines) if "utc_offset_seconds" in line)
     separator = ";" if ";" in lines[top] else ","
@@ -114,7 +115,7 @@ def _open_meteo_csv(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, in
     headers = [number for number, row in enumerate(rows) if "time" in row[:2]]
     if not headers:
         raise InputError(f"{file.label} has no hourly or daily series. Export one of them.")
-    first, stop = [*headers, len(rows)][:2]
+    first, stop = max(pairwise([*headers, len(rows)]), key=lambda span: span[1] - span[0])
     body = {number + 1: rows[number] for number in range(first + 1, stop) if any(rows[number])}
     for number, row in body.items():
         if len(row) != len(rows[first]):

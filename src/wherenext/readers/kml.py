@@ -1,0 +1,50 @@
+"""KML, plain or as KMZ: tracks, and placemarks with a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from wherenext.readers import xml_stream
+from wherenext.readers.context import ROW, Origin
+from wherenext.readers.inputs import File
+from wherenext.readers.tidy import tidy_records
+
+
+def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
+    """Read tracks and points with a TimeStamp as fixes, and points with a TimeSpan as visits."""
+    visits: list[tuple[Any, ...]] = []
+    yield from tidy_records(_fixes(file, visits, origin), (ROW, "time", "lat", "lon"), origin)
+    yield from tidy_records(visits, (ROW, "start", "end", "lat", "lon", "name"), origin)
+
+
+def _fixes(file: File, visits: list[tuple[Any, ...]], origin: Origin) -> Iterator[tuple[Any, ...]]:
+    """Yield the fixes, and put the visits aside in the same pass."""
+    for placemark in xml_stream.elements(file, ["Placemark"]):
+        for track in placemark.iter("{*}Track"):
+            yield from _track(track, origin)
+        if point := placemark.findtext(".//{*}Point/{*}coordinates"):
+            line, position = placemark.sourceline, _position(point)
+            if (span := placemark.find("{*}TimeSpan")) is None:
+                yield line, placemark.findtext("{*}TimeStamp/{*}when"), *position
+            else:
+                start, end = span.findtext("{*}begin"), span.findtext("{*}end")
+                visits.append((line, start, end, *position, placemark.findtext("{*}name")))
+        elif placemark.find("{*}LineString") is not None:
+            origin.reading.note("KML lines ignored, as their points have no times", 1)
+        xml_stream.discard_before(placemark)
+
+
+def _track(track: Any, origin: Origin) -> Iterator[tuple[Any, ...]]:
+    times, positions = (list(track.iterchildren(tag)) for tag in ("{*}when", "{*}coord"))
+    if times and len(times) != len(positions):
+        problem = f"a track has {len(times)} times for {len(positions)} positions. Export it again."
+        raise origin.error(track.sourceline, problem)
+    for time, position in zip(times, positions, strict=False):
+        yield time.sourceline, time.text, *_position(position.text or "")
+
+
+def _position(text: str) -> tuple[str | None, str | None]:
+    """Return latitude and longitude, which KML writes the other way round."""
+    fields = text.replace(",", " ").split()
+    return (fields[1], fields[0]) if len(fields) > 1 else (None, None)
