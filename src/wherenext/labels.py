@@ -1,0 +1,115 @@
+"""Gives places their names, and says which are evidently a home or a workplace."""
+
+import numpy as np
+import polars as pl
+
+from wherenext.arrays import Floats, plain
+from wherenext.geo import METRES_PER_DEGREE
+from wherenext.localtime import DAY_S, HOUR_S
+from wherenext.places.given import metres_between
+from wherenext.signals.calendar import build_calendar, read_clocks, zone_names
+from wherenext.signals.timeline import Vocabulary
+from wherenext.tables import WEATHER, is_personal, seconds
+
+#: A name reaches this far, or to the edge of a place that is wider.
+NAME_REACH_M = 250.0
+#: A label takes evidence from this many days, and this share of the person's days with any.
+MIN_DAYS, MIN_SHARE = 3, 0.4
+
+#: The local hours of each label, and how many of them a stay must fill for its day to count.
+_HOURS = {"home": (0, 6), "work": (9, 17)}
+_ENOUGH_H = 3
+#: A longer stay is a logger switched off, or says no more than its first days do.
+_MOST_DAYS = 3
+
+
+def label_places(visits: pl.DataFrame, places: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
+    """Return the places with `name` and `label` columns.
+
+    A given name goes to the nearest place in reach, and replaces a name from the input. `label` is
+    "home" where a person spends most nights, "work" where they spend most working days, and
+    otherwise null. A place that several people visit has no label.
+
+    Args:
+        visits: Visits, sorted by user and start.
+        places: Their places, as `places.summarise` returns them.
+        names: Name, lat and lon.
+    """
+    labels = _labels(visits)
+    label = pl.col("place").replace_strict(labels["place"], labels["label"], default=None)
+    return places.with_columns(name=_names(places, names), label=label.cast(pl.String))
+
+
+def _names(places: pl.DataFrame, names: pl.DataFrame) -> pl.Series:
+    """Return each place's name. Of two names for one place, the nearer wins."""
+    if names.is_empty() or places.is_empty():
+        return places["name"]
+    reach_m = pl.max_horizontal("radius_m", NAME_REACH_M)
+    spots = places.select("lat", "lon", reach_m=reach_m).with_row_index().drop_nulls()
+    band = (pl.col("lat") * METRES_PER_DEGREE // (spots["reach_m"].max() or 1)).cast(pl.Int64)
+    near = pl.concat(names.with_columns(band=band + step) for step in (-1, 0, 1))
+    pairs = (
+        near.lazy()
+        .join(spots.lazy().with_columns(band=band), on="band")
+        .with_columns(apart_m=metres_between(pl.col("lat_right"), pl.col("lon_right")))
+        .filter(pl.col("apart_m") <= pl.col("reach_m"))
+        .sort("apart_m", "name", "index")
+        .filter(pl.struct("name", "lat", "lon").is_first_distinct())
+        .filter(pl.col("index").is_first_distinct())
+        .collect()
+    )
+    return places["name"].clone().scatter(pairs["index"], pairs["name"])
+
+
+def _labels(visits: pl.DataFrame) -> pl.DataFrame:
+    """Return place and label for the places that have one."""
+    is_private = is_personal() | (pl.col("user").first() == pl.col("user").last()).over("place")
+    could_be = is_private & (pl.len().over("place") >= MIN_DAYS) & pl.col("end").is_not_null()
+    stays = visits.with_columns(could_be=could_be).filter(pl.col("end").is_not_null())
+    stays = stays.filter(pl.col("could_be").any().over("user"))
+    if stays.is_empty():
+        return pl.DataFrame(schema={"place": pl.String, "label": pl.String})
+    person = ("user", "label")
+    return (
+        _evidence(stays)
+        .lazy()
+        .with_columns(observed=pl.col("day").n_unique().over(person))
+        .group_by(*person, "place")
+        .agg(pl.col("observed", "could_be").first(), days=pl.col("day").n_unique())
+        .filter(pl.col("days") >= (pl.col("observed") * MIN_SHARE).clip(MIN_DAYS))
+        .sort("label", "days", "place", descending=[False, True, False])
+        .filter(pl.struct("user", "place").is_first_distinct())  # a home is not also a workplace
+        .filter(pl.struct(person).is_first_distinct())
+        .filter("could_be")
+        .select("place", "label")
+        .collect()
+    )
+
+
+def _evidence(stays: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each night and each working day that a stay fills enough of."""
+    zones = Vocabulary()
+    zone = zones.encode(zone_names(stays))
+    years = stays["start"].dt.year().to_numpy()
+    span = (int(years.min()), int(years.max()) + 1)
+    calendar = build_calendar([str(name) for name in zones.ids], span, None, WEATHER.to_frame())
+    start, end = (
+        plain(column, np.float64) for column in stays.select(seconds("start"), seconds("end"))
+    )
+    arrived = read_clocks(calendar, zone, start)
+    left_h: Floats = arrived["hour"] + (end - start) / HOUR_S
+    found = []
+    for ahead in range(_MOST_DAYS):
+        is_working = ~read_clocks(calendar, zone, start + ahead * DAY_S)["day_off"]
+        for label, (opens_h, closes_h) in _HOURS.items():
+            filled_h = np.minimum(left_h - 24 * ahead, closes_h) - np.maximum(
+                arrived["hour"] - 24 * ahead, opens_h
+            )
+            rows = np.flatnonzero((filled_h >= _ENOUGH_H) & (is_working | (label == "home")))
+            found.append(
+                pl.DataFrame({"row": rows, "day": arrived["day"][rows] + ahead}).with_columns(
+                    label=pl.lit(label)
+                )
+            )
+    days = pl.concat(found)
+    return days.hstack(stays[["user", "place", "could_be"]][days["row"]])

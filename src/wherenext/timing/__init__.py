@@ -1,0 +1,11 @@
+"""When the next visit starts, and when the current one ends.
+
+A wait is forecast from its precedents: the person's earlier waits that lasted at least as long as
+this one has, weighted by how alike the circumstances were. `fit` learns what "alike" is worth.
+"""
+
+from wherenext.timing.fitting import fit
+from wherenext.timing.forecasting import When, forecast
+from wherenext.timing.reaching import chance_within
+
+__all__ = ["When", "chance_within", "fit", "forecast"]

@@ -1,0 +1,113 @@
+"""Quantiles of the weighted precedents."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from wherenext.arrays import Floats
+from wherenext.compiled import inner, kernel
+from wherenext.signals.calendar import Calendar
+from wherenext.signals.timeline import Queries, Timeline
+from wherenext.timing.precedents import (
+    GAP,
+    MOST,
+    STAY,
+    TRAITS,
+    Precedents,
+    Setting,
+    describe,
+    gather,
+)
+
+#: `worth` (kind of wait by trait), `crowd_s` (see `Setting`) and `levels` (question by level).
+Weights = Mapping[str, Floats]
+
+LEVELS = (0.1, 0.5, 0.9)
+#: The questions, each calibrated on its own.
+START, START_AFTER_STAY, DEPARTURE = 0, 1, 2
+
+#: Waits are binned on a log scale, from this unit up to many years.
+UNIT_S = 60.0
+_BINS, _BINS_PER_E = 512, 32
+
+
+class When(NamedTuple):
+    """The 10%, 50% and 90% instants for each query, in seconds since 1970."""
+
+    start: Floats
+    departure: Floats  # NaN unless the last visit is ongoing
+
+
+def forecast(weights: Weights, timeline: Timeline, queries: Queries, calendar: Calendar) -> When:
+    """Say when each query's next visit starts, and when an ongoing one ends.
+
+    No instant is before the query's `now`. A query with no past gets NaN. Where `at` is given it
+    is the start, and the departure is no later.
+    """
+    shape = (len(queries.row), len(LEVELS))
+    when = When(np.empty(shape), np.empty(shape))
+    setting = describe(weights["crowd_s"], timeline, queries, calendar)
+    scratch = Precedents.room_for(1)
+    _forecast(timeline, setting, queries.at, weights["worth"], weights["levels"], scratch, when)
+    return when
+
+
+@kernel
+def _forecast(
+    timeline: Timeline,
+    setting: Setting,
+    at: Floats,
+    worth: Floats,
+    levels: Floats,
+    found: Precedents,
+    when: When,
+) -> None:
+    room, bins = np.empty(MOST), np.empty(_BINS)
+    for query in range(len(at)):
+        start, departure = when.start[query], when.departure[query]
+        for level in range(len(LEVELS)):
+            start[level] = departure[level] = math.nan
+        if setting.row[query] <= setting.first[query]:
+            continue
+        gather(timeline, setting, query, found, 0)
+        staying, now, weight = setting.ongoing[query], setting.now[query], room[: found.count[0]]
+        _weigh(found, worth[STAY if staying else GAP], weight)
+        question = START_AFTER_STAY if staying else START
+        _quantiles(found.start_s[0], weight, levels[question], bins, start)
+        if staying:
+            _quantiles(found.wait_s[0], weight, levels[DEPARTURE], bins, departure)
+        for level in range(len(LEVELS)):
+            start[level] = now + start[level] if math.isnan(at[query]) else max(at[query], now)
+            if staying:
+                departure[level] = min(now + departure[level], start[level])
+
+
+@inner
+def _weigh(found: Precedents, worth: Floats, weight: Floats) -> None:
+    for number in range(len(weight)):
+        score = 0.0
+        for trait in range(TRAITS):
+            score += worth[trait] * found.traits[0, number, trait]
+        weight[number] = math.exp(score)
+
+
+@inner
+def _quantiles(wait_s: Floats, weight: Floats, levels: Floats, bins: Floats, out: Floats) -> None:
+    """Find weighted quantiles to within 3%, without sorting. The first bin is no wait at all."""
+    total = 0.0
+    for number in range(_BINS):
+        bins[number] = 0
+    for number in range(len(weight)):
+        position = math.ceil(math.log(1 + wait_s[number] / UNIT_S) * _BINS_PER_E)
+        bins[min(position, _BINS - 1)] += weight[number]
+        total += weight[number]
+    number, below = 0, 0.0
+    for level in range(len(levels)):
+        wanted = levels[level] * total
+        while below + bins[number] < wanted and number < _BINS - 1:
+            below += bins[number]
+            number += 1
+        reached = max(number - 1 + (wanted - below) / bins[number], 0.0)
+        out[level] = UNIT_S * (math.exp(reached / _BINS_PER_E) - 1)
