@@ -1,0 +1,164 @@
+"""One routine that tunes the coefficients of MDC-MCM and of its five rivals.
+
+The terms of a sample of late training visits are computed once. A search then tries one
+coefficient at a time on a grid, which needs no further replay.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wherenext.arrays import Flags, Floats, Ints, Singles, offsets
+from wherenext.errors import InputError
+from wherenext.models.base import Model, Training
+from wherenext.signals.needs import Batch
+
+_HELD_OUT = 0.2
+_MOST_QUERIES = 20_000
+_GRID = np.array([0, *2.0 ** np.arange(-9, 3)])
+_ROUNDS = 2
+
+
+@dataclass
+class Tuned(Model):
+    """A weighted sum of named terms.
+
+    Attributes:
+        coefficients: Those set by hand, by name. The others are tuned on the last fifth of each
+            person's training visits, with the target's time hidden.
+    """
+
+    coefficients: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, value in self.coefficients.items():
+            if name not in self.untuned:
+                names = ", ".join(self.untuned)
+                raise InputError(f"{self.name} has no coefficient {name!r}. Choose from {names}.")
+            if not (isinstance(value, int | float) and 0 <= value < math.inf):
+                raise InputError(f"The coefficient {name} must be a number from 0 up: {value!r}.")
+
+    @property
+    @abstractmethod
+    def untuned(self) -> dict[str, float]:
+        """The name of each term, and the coefficient that tuning starts from."""
+
+    @abstractmethod
+    def learn(self, training: Training) -> None:
+        """Put the frozen tables that the terms read in `weights`."""
+
+    @abstractmethod
+    def terms(self, batch: Batch) -> Sequence[Floats]:
+        """Return each term of every candidate, in the order of `untuned`."""
+
+    def absent(self, training: Training) -> list[str]:
+        """Name the terms for which the data has nothing to offer."""
+        return []
+
+    def fit(self, training: Training) -> None:
+        absent = self.absent(training)
+        settled = {**self.coefficients, **dict.fromkeys(absent, 0.0)}
+        values = np.array([settled.get(*term) for term in self.untuned.items()], np.float64)
+        free = [number for number, name in enumerate(self.untuned) if name not in settled]
+        is_late = training.lateness() > 1 - _HELD_OUT
+        if free and is_late.any():
+            # Tables that held the late visits would flatter the terms that read them.
+            self.learn(replace(training, rows=training.rows[~is_late]))
+            queries = training.world.ask(training.sample(training.rows[is_late], _MOST_QUERIES))
+            parts = training.world.map(_contests, queries, self, label="Tuning")
+            values = search(Contests.joined(list(parts)), values, free)
+        self.learn(training)
+        self.weights["coefficients"] = values
+        self.weights["is_present"] = np.array([name not in absent for name in self.untuned])
+
+    def score(self, batch: Batch) -> Floats:
+        total = np.zeros(len(batch.place))
+        for coefficient, term in zip(self.weights["coefficients"], self.terms(batch), strict=True):
+            total += coefficient * term
+        return total
+
+    def describe(self) -> dict[str, Any]:
+        fitted = zip(
+            self.untuned, self.weights["coefficients"], self.weights["is_present"], strict=True
+        )
+        return {name: round(float(value), 4) for name, value, is_present in fitted if is_present}
+
+
+class Contests(NamedTuple):
+    """The targets that were candidates, each with the challengers that could outrank it."""
+
+    challengers: Ints  # how many each target has
+    is_move: Flags
+    lead: Singles  # by term and challenger: how far it is ahead of its target
+    wins_tie: Flags
+    is_current: Flags
+
+    @staticmethod
+    def joined(parts: "list[Contests]") -> "Contests":
+        return Contests(*(np.hstack(columns) for columns in zip(*parts, strict=True)))
+
+
+def _contests(batch: Batch, model: Tuned) -> Contests:
+    targets = np.flatnonzero(batch.is_target())
+    target_of = np.full(batch.queries.size, -1)
+    target_of[batch.query[targets]] = targets
+    target, visits = target_of[batch.query], batch["visits"]
+    terms = np.array(model.terms(batch), np.float32)
+    lead = terms - terms.take(target, axis=1)
+    is_earlier = np.arange(len(target)) < target
+    wins_tie = np.where(visits == visits[target], is_earlier, visits > visits[target])
+    kept = np.flatnonzero((target >= 0) & (wins_tie | (lead > 0).any(axis=0)))
+    is_current = batch["is_current"] > 0
+    return Contests(
+        np.bincount(batch.query[kept], minlength=batch.queries.size)[batch.query[targets]],
+        ~is_current[targets],
+        lead.take(kept, axis=1),
+        wins_tie[kept],
+        is_current[kept],
+    )
+
+
+def search(contests: Contests, start: Floats, free: Sequence[int]) -> Floats:
+    """Raise the mean reciprocal rank on all targets plus that on moves.
+
+    Most check-ins repeat the last one, so all targets alone would say little about moves. A step is
+    taken only if Acc@1 falls on neither, so the result is no worse than the start on both.
+    """
+    values, judge = start.copy(), _Judge(contests)
+    for number in list(free) * _ROUNDS:
+        options = np.append(values[number], _GRID).astype(np.float32)
+        values[number] = 0
+        others = np.einsum("t,tc->c", values.astype(np.float32), contests.lead)
+        merit, hits = judge(others + options[:, None] * contests.lead[number])
+        merit[(hits < hits[:, :1]).any(axis=0)] = -np.inf
+        values[number] = np.append(options[0], _GRID)[merit.argmax()]
+    return values
+
+
+class _Judge:
+    """Ranks the targets as `ranking` would, for several trial coefficients at once."""
+
+    def __init__(self, contests: Contests) -> None:
+        is_contested = contests.challengers > 0
+        self.starts = offsets(contests.challengers[is_contested])[:-1]
+        self.is_move = contests.is_move[is_contested]
+        self.needed = np.where(contests.wins_tie, -1e-30, 0).astype(np.float32)
+        self.current = np.flatnonzero(contests.is_current)
+        self.current_of = np.searchsorted(self.starts, self.current, side="right") - 1
+        self.targets = max(len(contests.is_move), 1)
+        self.moves = max(int(contests.is_move.sum()), 1)
+
+    def __call__(self, lead: Singles) -> tuple[Floats, Ints]:
+        """Return each trial's merit, and its hits on all targets and on moves, up to constants."""
+        beats = lead > self.needed
+        above = np.add.reduceat(beats, self.starts, axis=1, dtype=np.uint8)
+        above_moves = above.copy()
+        above_moves[:, self.current_of] -= beats[:, self.current]
+        above_moves = above_moves[:, self.is_move]
+        merit = (1 / (above + 1.0)).sum(axis=1) / self.targets
+        merit += (1 / (above_moves + 1.0)).sum(axis=1) / self.moves
+        return merit, np.array([(above == 0).sum(axis=1), (above_moves == 0).sum(axis=1)])
