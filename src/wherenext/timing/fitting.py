@@ -1,21 +1,21 @@
 """Learns the crowd's waits, what each trait is worth, and the levels that make intervals true."""
 
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Flags, Floats, Ints
+from wherenext.arrays import Floats, Ints
 from wherenext.localtime import HOUR_S
 from wherenext.models.base import Training
 from wherenext.signals.calendar import read_clocks
-from wherenext.signals.timeline import Queries
-from wherenext.signals.world import World
-from wherenext.timing.forecasting import DEPARTURE, LEVELS, START, START_AFTER_STAY, UNIT_S
+from wherenext.signals.timeline import Queries, Timeline
+from wherenext.signals.world import World, chance
+from wherenext.timing.forecasting import DEPARTURE, GRID, UNIT_S, forecast
 from wherenext.timing.precedents import (
     DAY_PARTS,
     GAP,
     QUANTILES,
+    SITUATIONS,
     STAY,
     Precedents,
     Trait,
@@ -24,42 +24,49 @@ from wherenext.timing.precedents import (
     tabulate,
 )
 
-_MOST_POOLED, _MOST_LEARNED, _MOST_CALIBRATED = 50_000, 1_500, 2_500
-_LATE = 0.75
+_MOST_POOLED, _MOST_LEARNED, _MOST_CALIBRATED = 50_000, 2_500, 5_000
+#: Calibration takes each person's training rows from this far on.
+_LATE = 0.7
 _STEPS, _BANDWIDTH = 8, 0.2
+_LOW, _HALF, _HIGH, _EARLIEST_GUESS = 0.1, 0.5, 0.9, 0.3
 
 #: What is assumed before any data, and how many observations the assumptions count for.
 _USUAL_WAIT_S, _USUAL_SPREAD = {GAP: HOUR_S, STAY: 2 * HOUR_S}, 1.5
-_USUAL_WORTH = {Trait.place: 1.0, Trait.hour: 1.0, Trait.place_and_hour: 1.0, Trait.overtime: -2.0}
-_WORTH_PRIOR, _LEVELS_PRIOR = 2.0, 50
-
-
-class _Examples(NamedTuple):
-    """Queries' precedents, with what really happened."""
-
-    found: Precedents
-    wait_s: Floats
-    start_s: Floats
+_USUAL_WORTH = {Trait.place: 1.0, Trait.hour: 1.5, Trait.place_and_hour: 1.5, Trait.of_crowd: 1.0}
+_WORTH_PRIOR, _LEVELS_PRIOR = 2.0, 30
 
 
 def fit(world: World, rows: Ints) -> dict[str, Floats]:
-    """Learn from these training rows of a world. Nothing in the result is any one person's."""
+    """Learn from these training rows of a world. Nothing in the result is any one person's.
+
+    Returns:
+        `crowd_s`: quantiles of everybody's waits. `worth`: the log weight of each trait in each
+        situation. `sooner`: for each question, how often the real wait was under the precedents'
+        quantile at each level of GRID. `levels`: the three levels that `forecast` reports.
+    """
     rows = rows[rows > world.first[world.user[rows]]]
-    training = Training(world, rows)
+    training, timeline, calendar = Training(world, rows), world.timeline, world.around.calendar
     is_late = training.lateness() > _LATE
-    early = training.sample(rows[~is_late], _MOST_LEARNED)
-    late = training.sample(rows[is_late], _MOST_CALIBRATED)
     crowd_s = _pool(world, training.sample(rows, _MOST_POOLED))
 
-    worth, levels = np.empty((2, len(Trait))), np.empty((3, len(LEVELS)))
-    for kind in (GAP, STAY):
-        worth[kind] = _learn_worth(_examples(world, early, kind, crowd_s))
-        found, wait_s, start_s = _examples(world, late, kind, crowd_s)
-        share = shares(found, worth[kind])
-        levels[START_AFTER_STAY if kind == STAY else START] = _levels(found.start_s, share, start_s)
-        if kind == STAY:
-            levels[DEPARTURE] = _levels(found.wait_s, share, wait_s)
-    return {"crowd_s": crowd_s, "worth": worth, "levels": levels}
+    early = _by_situation(world, training.sample(rows[~is_late], _MOST_LEARNED))
+    worth = [
+        _learn_worth(
+            tabulate(timeline, describe(crowd_s, timeline, queries, calendar)),
+            _wait_ended(timeline, queries) - queries.now,
+        )
+        for queries in early
+    ]
+    weights = {"crowd_s": crowd_s, "worth": np.array(worth)}
+
+    on_grid = {**weights, "levels": np.tile(GRID, (DEPARTURE + 1, 1))}
+    checks = []
+    for queries in _by_situation(world, training.sample(rows[is_late], _MOST_CALIBRATED)):
+        when = forecast(on_grid, timeline, queries, calendar)
+        checks.append(_calibrate(when.start, np.maximum(timeline.start[queries.row], queries.now)))
+    checks.append(_calibrate(when.departure, _wait_ended(timeline, queries)))
+    sooner, levels = map(np.array, zip(*checks, strict=True))
+    return {**weights, "sooner": sooner, "levels": levels}
 
 
 def _pool(world: World, rows: Ints) -> Floats:
@@ -83,22 +90,35 @@ def _pool(world: World, rows: Ints) -> Floats:
     return crowd_s
 
 
-def _examples(world: World, rows: Ints, kind: int, crowd_s: Floats) -> _Examples:
-    """Ask for these visits in every way that makes the wait one of this kind."""
-    both = zip(world.ask(rows, "hidden"), world.ask(rows, "live"), strict=True)
-    queries = Queries(*map(np.concatenate, both))
-    wanted: Flags = queries.ongoing == (kind == STAY)
-    queries, timeline = queries.take(wanted), world.timeline
-    start_s = np.maximum(timeline.start[queries.row] - queries.now, 0)
-    wait_s = timeline.end[queries.row - 1] - queries.now if kind == STAY else start_s
-    setting = describe(crowd_s, timeline, queries, world.around.calendar)
-    return _Examples(tabulate(timeline, setting), wait_s, start_s)
+def _by_situation(world: World, rows: Ints) -> list[Queries]:
+    """Ask for these visits in each of SITUATIONS.
+
+    Mode "live" cuts every wait once, so it catches short ones more often than somebody does who
+    asks at any moment. Queries cut blindly, after a time that owes nothing to the wait, join it.
+    """
+    timeline, live, hidden = world.timeline, world.ask(rows, "live"), world.ask(rows, "hidden")
+    in_gaps = _cut_blindly(hidden, hidden.now, timeline.start[rows])
+    staying = live.take(live.ongoing)
+    in_stays = _cut_blindly(staying, timeline.start[staying.row - 1], timeline.end[staying.row - 1])
+    parts = [[hidden], [live.take(~live.ongoing), in_gaps], [staying, in_stays]]
+    return [Queries(*map(np.concatenate, zip(*parts[which], strict=True))) for which in SITUATIONS]
 
 
-def _learn_worth(examples: _Examples) -> Floats:
+def _cut_blindly(queries: Queries, began: Floats, ended: Floats) -> Queries:
+    """Ask after a part of another query's wait, and keep the queries that are still waiting."""
+    other = np.argsort(chance(ended, salt=1))
+    now = began + chance(began, salt=2) * (ended - began)[other]
+    return queries._replace(now=now).take((began < now) & (now < ended))
+
+
+def _wait_ended(timeline: Timeline, queries: Queries) -> Floats:
+    ended = np.where(queries.ongoing, timeline.end[queries.row - 1], timeline.start[queries.row])
+    return np.maximum(ended, queries.now)
+
+
+def _learn_worth(found: Precedents, real_s: Floats) -> Floats:
     """Make the real waits likely under the precedents' kernel density, by Fisher scoring."""
-    found = examples.found
-    apart = np.log((found.wait_s + UNIT_S) / (examples.wait_s[:, None] + UNIT_S)) / _BANDWIDTH
+    apart = np.log((found.wait_s + UNIT_S) / (real_s[:, None] + UNIT_S)) / _BANDWIDTH
     closeness = ((1 + apart**2 / 3) ** -2).astype(np.float32)  # Student's t, for its long tails
     usual = np.array([_USUAL_WORTH.get(trait, 0.0) for trait in Trait])
     worth = usual.copy()
@@ -113,9 +133,13 @@ def _learn_worth(examples: _Examples) -> Floats:
     return worth
 
 
-def _levels(precedent_s: Floats, share: Floats, real_s: Floats) -> Floats:
-    """Return the levels of the precedents below which 10%, 50% and 90% of real waits fell."""
-    below = (share * (precedent_s < real_s[:, None])).sum(axis=1)
-    tied = (share * (precedent_s == real_s[:, None])).sum(axis=1)
-    ranks = np.r_[below + tied / 2, np.linspace(0, 1, _LEVELS_PRIOR)]
-    return np.asarray(np.quantile(ranks, LEVELS).clip(0.01, 0.99))
+def _calibrate(quantiles: Floats, real: Floats) -> tuple[Floats, Floats]:
+    """Return how often the real instant came before each quantile, and the levels to report."""
+    misses = (real[:, None] < quantiles).sum(axis=0)
+    sooner = (misses + _LEVELS_PRIOR * GRID) / (len(real) + _LEVELS_PRIOR)
+    guess = _HALF
+    if len(real):
+        error_s = np.median(np.abs(quantiles - real[:, None]), axis=0)
+        best = np.clip(sooner[error_s.argmin()], _EARLIEST_GUESS, _HALF)
+        guess += (best - _HALF) * len(real) / (len(real) + _LEVELS_PRIOR)
+    return sooner, np.interp([_LOW, guess, _HIGH], sooner, GRID)

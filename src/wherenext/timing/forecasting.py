@@ -11,9 +11,8 @@ from wherenext.compiled import inner, kernel
 from wherenext.signals.calendar import Calendar
 from wherenext.signals.timeline import Queries, Timeline
 from wherenext.timing.precedents import (
-    GAP,
     MOST,
-    STAY,
+    SITUATIONS,
     TRAITS,
     Precedents,
     Setting,
@@ -21,12 +20,13 @@ from wherenext.timing.precedents import (
     gather,
 )
 
-#: `worth` (kind of wait by trait), `crowd_s` (see `Setting`) and `levels` (question by level).
+#: What `fit` returns.
 Weights = Mapping[str, Floats]
 
-LEVELS = (0.1, 0.5, 0.9)
-#: The questions, each calibrated on its own.
-START, START_AFTER_STAY, DEPARTURE = 0, 1, 2
+#: The start is calibrated in each situation, and the departure as one more question after those.
+DEPARTURE = len(SITUATIONS)
+#: The levels at which calibration compares the precedents with what happened.
+GRID = np.linspace(0.01, 0.99, 50)
 
 #: Waits are binned on a log scale, from this unit up to many years.
 UNIT_S = 60.0
@@ -34,7 +34,11 @@ _BINS, _BINS_PER_E = 512, 32
 
 
 class When(NamedTuple):
-    """The 10%, 50% and 90% instants for each query, in seconds since 1970."""
+    """For each query the 10% instant, the best guess and the 90% instant, in seconds since 1970.
+
+    The best guess has the least typical error. Where a few waits are very long, it comes before
+    the 50% instant, though not before the 30% one.
+    """
 
     start: Floats
     departure: Floats  # NaN unless the last visit is ongoing
@@ -46,7 +50,7 @@ def forecast(weights: Weights, timeline: Timeline, queries: Queries, calendar: C
     No instant is before the query's `now`. A query with no past gets NaN. Where `at` is given it
     is the start, and the departure is no later.
     """
-    shape = (len(queries.row), len(LEVELS))
+    shape = (len(queries.row), weights["levels"].shape[1])
     when = When(np.empty(shape), np.empty(shape))
     setting = describe(weights["crowd_s"], timeline, queries, calendar)
     scratch = Precedents.room_for(1)
@@ -67,18 +71,17 @@ def _forecast(
     room, bins = np.empty(MOST), np.empty(_BINS)
     for query in range(len(at)):
         start, departure = when.start[query], when.departure[query]
-        for level in range(len(LEVELS)):
+        for level in range(len(start)):
             start[level] = departure[level] = math.nan
         if setting.row[query] <= setting.first[query]:
             continue
         gather(timeline, setting, query, found, 0)
         staying, now, weight = setting.ongoing[query], setting.now[query], room[: found.count[0]]
-        _weigh(found, worth[STAY if staying else GAP], weight)
-        question = START_AFTER_STAY if staying else START
-        _quantiles(found.start_s[0], weight, levels[question], bins, start)
+        _weigh(found, worth[found.situation[0]], weight)
+        _quantiles(found.start_s[0], weight, levels[found.situation[0]], bins, start)
         if staying:
             _quantiles(found.wait_s[0], weight, levels[DEPARTURE], bins, departure)
-        for level in range(len(LEVELS)):
+        for level in range(len(start)):
             start[level] = now + start[level] if math.isnan(at[query]) else max(at[query], now)
             if staying:
                 departure[level] = min(now + departure[level], start[level])

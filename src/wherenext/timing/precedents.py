@@ -17,6 +17,8 @@ from wherenext.signals.calendar import Calendar, read_clocks
 from wherenext.signals.timeline import NONE, Queries, Timeline
 
 GAP, STAY = 0, 1
+#: Where a query finds the person: at the start of a gap, well into one, or in a stay.
+JUST_LEFT, UNDER_WAY, STAYING = SITUATIONS = (0, 1, 2)
 #: The crowd's waits are kept as so many quantiles for each of so many parts of the day.
 QUANTILES, DAY_PARTS = 24, 8
 #: How many of a person's latest visits are read.
@@ -69,6 +71,7 @@ class Precedents(NamedTuple):
     """Up to MOST precedents for each of some queries. Waits are counted from now."""
 
     count: Ints
+    situation: Ints
     traits: Singles
     wait_s: Floats  # until the departure if the last visit is ongoing, else until the next start
     start_s: Floats  # until the next start
@@ -78,6 +81,7 @@ class Precedents(NamedTuple):
     def room_for(queries: int) -> "Precedents":
         shape = (queries, MOST)
         return Precedents(
+            np.empty(queries, np.int64),
             np.empty(queries, np.int64),
             np.empty((*shape, TRAITS), np.float32),
             np.empty(shape),
@@ -112,7 +116,7 @@ def tabulate(timeline: Timeline, setting: Setting) -> Precedents:
 
 
 def shares(found: Precedents, worth: Floats) -> Singles:
-    """Return each precedent's share of its query's weight, given each query's worth of traits."""
+    """Return each precedent's share of its query's weight, given the worth of each trait."""
     weight = np.exp(found.traits @ worth.astype(np.float32)[..., None])[..., 0]
     weight *= np.arange(MOST) < found.count[:, None]
     return np.asarray(weight / weight.sum(axis=1, keepdims=True))
@@ -137,6 +141,7 @@ def gather(timeline: Timeline, setting: Setting, query: int, found: Precedents, 
     days_off = setting.is_day_off[timeline.zone[last]]
 
     found.count[slot] = 0
+    found.situation[slot] = STAYING if staying else UNDER_WAY if spent_s > _SHORT_S else JUST_LEFT
     for row in range(max(first, last - WINDOW), last):
         if staying and math.isnan(timeline.end[row]):
             continue

@@ -8,8 +8,8 @@ from wherenext.localtime import DAY_S
 from wherenext.models.ranking import Ranking
 from wherenext.signals.calendar import Calendar
 from wherenext.signals.timeline import NONE, Queries, Timeline
-from wherenext.timing.forecasting import LEVELS, START, START_AFTER_STAY, Weights
-from wherenext.timing.precedents import GAP, STAY, WINDOW, describe, shares, tabulate
+from wherenext.timing.forecasting import GRID, Weights
+from wherenext.timing.precedents import SITUATIONS, WINDOW, describe, shares, tabulate
 
 _CHUNK = 512
 #: How much a precedent that led elsewhere says about the time it takes to go straight there.
@@ -54,16 +54,17 @@ def _routes(
 ) -> tuple[Floats, Floats]:
     """Return the chance of arriving in time if the place is next, and if another is."""
     found = tabulate(timeline, describe(weights["crowd_s"], timeline, queries, calendar))
-    share = shares(found, weights["worth"][np.where(queries.ongoing, STAY, GAP)])
+    share = shares(found, weights["worth"][found.situation])
     given_s = np.maximum(queries.at - queries.now, 0)[:, None]
     spare_s = horizon_s - np.where(np.isnan(given_s), found.start_s, given_s)
 
     is_own = found.next_row > queries.first[:, None]
     went_there = is_own & (timeline.place[found.next_row] == place)
     direct = np.average(spare_s >= 0, axis=1, weights=share * np.where(went_there, 1, _ELSEWHERE))
-    for question, which in ((START, ~queries.ongoing), (START_AFTER_STAY, queries.ongoing)):
+    for situation in SITUATIONS:
+        which = found.situation == situation
         direct[which] = np.interp(
-            direct[which], [0, *weights["levels"][question], 1], [0, *LEVELS, 1]
+            direct[which], [0, *GRID, 1], [0, *weights["sooner"][situation], 1]
         )
 
     onward = _onward(timeline, queries, np.where(is_own, found.next_row, NONE), place, spare_s)
