@@ -12,8 +12,8 @@ from wherenext.files import PathLike, replacing
 
 _TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 _TEXT = cs.string(include_categorical=True) | cs.enum()
-#: What a spreadsheet would run as a formula or a reader would trim, or what looks so guarded.
-_NEEDS_GUARD = r"^'*[=+\-@\s]|\s$"
+#: What a spreadsheet would run as a formula or a reader would trim or skip, or looks guarded.
+_NEEDS_GUARD = r"^'*([=+\-@\s]|# )|\s$"
 _BOUNDS = ("south", "west", "north", "east")
 _BATCH_ROWS = 100_000
 

@@ -81,6 +81,13 @@ def locate(names: Iterable[str], origin: Origin) -> dict[str, str]:
         lacking.append("time")
     if not {"place", "geometry"} & found.keys() or len({"lat", "lon"} & found.keys()) == 1:
         lacking += [name for name in ("lat", "lon") if name not in found]
+    if {"rank", "probability"} <= set(names):
+        raise NoLocationsError(f"{origin.label} holds predictions, not location history.")
+    if not found and any(re.search(r"\d\d:\d\d", name) for name in names):
+        raise NoLocationsError(
+            f"{origin.label} has no header. Add a first line that names its columns, such as "
+            "user,time,lat,lon."
+        )
     if lacking:
         cure = ",".join(f"{name}=NAME" for name in lacking)
         raise lacks(origin, lacking, names, f"Say which is which with --columns {cure}.")

@@ -18,6 +18,7 @@ from wherenext.readers.tidy import tidy
 BLOCK_CHARS = 8 << 20
 MAX_LINE_CHARS = 1 << 20
 _SEPARATORS = ",;\t| "
+_SURELY_A_HEADER = 4
 _SPARE = "__spare__"
 
 
@@ -63,6 +64,8 @@ def find_header(file: File, vocabulary: columns.Vocabulary, origin: Origin) -> L
             rank = (score, separator != " " and len(names) > 1, -number)
             if rank > best_rank:
                 best, best_rank = Layout(cells.header_names(names), separator, number + 1), rank
+        if best_rank[0] >= _SURELY_A_HEADER:
+            break
     return best
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
+from wherenext.errors import InputError
 from wherenext.readers.context import NoLocationsError, Origin
 from wherenext.readers.inputs import File
 from wherenext.readers.shards import Store
@@ -51,7 +52,7 @@ _IN_JSON = {
     "google-timeline": rb'"(semanticSegments|rawSignals|timelinePath|topCandidate)"\s*:',
     "google-semantic": rb'"timelineObjects"\s*:',
     "google-edits": rb'"timelineEdits"\s*:',
-    "google-records": rb'"locations"\s*:\s*\[(?s:.*?)"(latitudeE7|timestampMs)"',
+    "google-records": rb'"locations"\s*:\s*\[(?s:.*?)"(latitudeE7|timestampMs)"|"locations"[^}]*$',
     "overland": rb'"locations"\s*:\s*\[(?s:.*?)"(Feature|geometry)"',
     "geojson": rb'"features"\s*:|"type"\s*:\s*"Feature(Collection)?"',
     "swarm": rb'"venue"\s*:\s*\{',
@@ -62,11 +63,12 @@ _AT_START = {
     "gpx": rb"(?=<)(?s:.*?)<(\w+:)?gpx[\s>]",
     "kml": rb"(?=<)(?s:.*?)<(\w+:)?kml[\s>]",
     "owntracks": rb"\d{4}-\S+Z\s+\S+\s+\{",
-    "snap": rb"\S+[ \t]+\d{4}-\d\d-\d\dT\S+([ \t]+-?[\d.]+(e-?\d+)?){2}[ \t]+\S+[ \t]*(\r?\n|$)",
+    "snap": rb"\S+[ \t]+\d{4}-\d\d-\d\d[T ]\S+([ \t]+[-+\d.,eE]*){2}[ \t]+\S+[ \t]*([\r\n]|$)",
     "tsmc2014": rb"([^\t\n]*\t){6}-?\d+\t\w{3} \w{3} \d\d ",
-    "t-drive": rb"\d+,\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,(1\d\d|0)\.\d+,\d\d?\.\d+(\r?\n|$)",
-    "movebank": rb"[^\n]*location[-_.]long[^\n]*local[-_.]identifier",
+    "t-drive": rb"\d+,\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,(1\d\d|0)\.\d+,\d\d?\.\d+([\r\n]|$)",
+    "movebank": rb"(?is)(?=.*location[-_. ]long).*local[-_. ]identifier",
 }
+_GOOGLE_NAMES = ("records.json", "timeline.json", "location-history.json")
 _PREAMBLE = re.compile(rb"(\xef\xbb\xbf)?(\s|#[^\n]*\n)*")
 
 
@@ -85,14 +87,19 @@ def recognise(file: File) -> str:
     if file.suffix == ".geojson" and b'"locations"' not in head:
         return "geojson"
     if re.match(rb'\{\s*["}]|\[\s*[\[{\]]', head):
+        if b'"google_maps_url"' in head:
+            raise NoLocationsError(f"{file.label} lists saved or reviewed places, not visits.")
         return next(name for name, mark in _IN_JSON.items() if re.search(mark, head))
+    if file.parts[-1].lower() in _GOOGLE_NAMES:
+        raise InputError(f"{file.label} is not JSON. It is damaged; export it again.")
     for name, mark in _AT_START.items():
         if re.match(mark, head):
             return name
     if not head:
         raise NoLocationsError(f"{file.label} is empty.")
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise NoLocationsError(f"{file.label} is UTF-16 text. Save it again as UTF-8.")
+        error = InputError if b"l\0a\0t" in head.lower() else NoLocationsError
+        raise error(f"{file.label} is UTF-16 text. Save it again as UTF-8.")
     if b"\0" in head[:1024] or head.startswith(b"<"):
         raise NoLocationsError(
             f"{file.label} is in no format that wherenext reads. Archives must be named .zip or "

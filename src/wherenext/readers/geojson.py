@@ -45,7 +45,7 @@ def rows(file: File) -> Iterator[json_table.Row]:
 def _rows(feature: Any, number: int) -> Iterator[json_table.Row]:
     properties = feature.get("properties") or {}
     geometry = feature.get("geometry") or {}
-    kind, positions = geometry.get("type"), geometry.get("coordinates")
+    kind, positions = geometry.get("type"), geometry.get("coordinates") or []
     if kind == "Point" and positions:
         yield properties | {"lon": positions[0], "lat": positions[1]}
     elif kind in ("LineString", "MultiPoint", "MultiLineString") and (times := _times(properties)):

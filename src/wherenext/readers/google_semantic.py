@@ -17,7 +17,8 @@ _VISIT = ("start", "end", "latitudeE7", "longitudeE7", "place", "name", "categor
 
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read visits, without the child visits inside them, and the timed points of journeys."""
-    visits, fixes = [], []
+    visits: list[tuple[Any, ...]] = []
+    fixes: list[tuple[Any, ...]] = []
     with json_stream.well_shaped(file):
         for item in json_stream.items(file, "timelineObjects.item"):
             if visit := item.get("placeVisit"):
@@ -36,7 +37,7 @@ def _span(item: Any) -> tuple[Any, Any]:
 
 
 def _visit(visit: Any) -> tuple[Any, ...]:
-    place = visit.get("location") or next(iter(visit.get("otherCandidateLocations", ())), {})
+    place = visit.get("location") or (visit.get("otherCandidateLocations") or [{}])[0]
     lat, lon = e7_of(place)
     if lat is None:
         lat, lon = visit.get("centerLatE7"), visit.get("centerLngE7")

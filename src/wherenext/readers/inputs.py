@@ -82,7 +82,7 @@ def naming(label: str) -> Iterator[None]:
 
 
 def _on_disk(path: str, label: str, parts: tuple[str, ...]) -> File:
-    return File(label, parts, partial(open, path, "rb"), path)
+    return File(label, parts, lambda: Path(path).open("rb"), path)
 
 
 def _is_hidden(name: str) -> bool:

@@ -83,7 +83,7 @@ def readable(label: str) -> Iterator[None]:
     """Name the file in whatever Polars finds wrong with it."""
     try:
         yield
-    except (pl.exceptions.PolarsError, OSError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{label} is not sound Parquet ({reason}). Write it again.") from error
 

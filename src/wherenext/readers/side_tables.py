@@ -160,7 +160,9 @@ def _pairs(table: pl.DataFrame, origin: Origin) -> pl.DataFrame:
             dict(zip(names, FRIENDS, strict=True))
         )
     raw = require(table, _FRIENDS, list(FRIENDS), origin)
-    pairs = pl.DataFrame({name: values.text(raw[name], origin) for name in FRIENDS})
+    pairs = pl.DataFrame(
+        {name: values.ids(raw[name], positions(table), origin) for name in FRIENDS}
+    )
     is_half = pairs["user"].is_null() != pairs["friend"].is_null()
     problem = "is not a pair. Give two user ids a row."
     origin.refuse(is_half, pairs["user"].fill_null(pairs["friend"]), positions(table), problem)

@@ -33,6 +33,9 @@ def parse_clocks(times: pl.Series, rows: pl.Series, origin: Origin) -> pl.DataFr
         return pl.DataFrame({"clock": times.cast(CLOCK)}).with_columns(
             offset_min=pl.lit(None, pl.Int16)
         )
+    counts = times.cast(pl.Float64, strict=False)
+    if counts.null_count() == times.null_count() and _are_epochs(counts):
+        return _since_1970(counts)
     text = values.text(times, origin)
     parsed = _iso(text)
     for reader in (_epoch, _written):
@@ -59,7 +62,7 @@ def _iso(text: pl.Series) -> pl.DataFrame:
 
 
 def _epoch(text: pl.Series, rows: pl.Series, origin: Origin) -> pl.DataFrame:
-    """Read seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size."""
+    """Read the values that are numbers, and leave the rest null."""
     spelled = pl.lit(text.str.strip_chars())
     is_number = spelled.str.contains(r"^\d+([.,]\d+)?$") & ~spelled.str.contains(_COMPACT)
     number = pl.when(is_number).then(spelled.str.replace(",", ".").cast(pl.Float64, strict=False))
@@ -67,6 +70,17 @@ def _epoch(text: pl.Series, rows: pl.Series, origin: Origin) -> pl.DataFrame:
     if not (counts >= MIN_EPOCH_S).any():
         problem = "is too small for seconds since 1970. In a spreadsheet, format it as a date."
         origin.refuse(counts.is_not_null(), text, rows, problem)
+    return _since_1970(counts)
+
+
+def _are_epochs(counts: pl.Series) -> bool:
+    """Tell whether numbers are all large, and neither 20240615103000 nor rounded to 1.7E+12."""
+    is_plausible = counts.is_between(MIN_EPOCH_S, 1e13) | counts.is_between(1e14, 1e19)
+    return is_plausible.all() and not (counts % 1e4 == 0).all()
+
+
+def _since_1970(counts: pl.Series) -> pl.DataFrame:
+    """Read seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
     count = pl.lit(counts)
     per_unit_us = (
         pl.when(count < 1e11).then(1e6).when(count < 1e14).then(1e3).when(count < 1e17).then(1.0)

@@ -45,9 +45,12 @@ def tidy(table: pl.DataFrame, found: Mapping[str, str], origin: Origin) -> pl.Da
     """Return visits if `found` has a start, else fixes. It maps our names to the table's."""
     raw, rows = {ours: table[theirs] for ours, theirs in found.items()}, positions(table)
     is_visits = "start" in raw
-    texts = ("visit", "place", "name", "category") if is_visits else ("track",)
-    typed = {name: values.text(raw[name], origin) for name in (*texts, "zone") if name in raw}
-    typed["user"] = _users(raw.get("user"), table.height, origin)
+    texts = ("zone", "name", "category") if is_visits else ("zone", "track")
+    ids = ("user", "visit", "place") if is_visits else ("user",)
+    typed = {name: values.text(raw[name], origin) for name in texts if name in raw}
+    typed |= {name: values.ids(raw[name], rows, origin) for name in ids if name in raw}
+    if "user" not in typed or not typed["user"].count():
+        typed["user"] = pl.repeat(origin.user, table.height, eager=True)
     if "lat" in raw and "lon" in raw:
         typed["lat"], typed["lon"] = values.coordinates(raw["lat"], raw["lon"], rows, origin)
     elif "geometry" in raw:
@@ -111,12 +114,6 @@ def _instants(
             problem = "has no time of day. If another column has it, use --columns date=A,time=B."
             origin.refuse(is_day, column, rows, problem)
     return times.instants(column, rows, origin, table)
-
-
-def _users(users: pl.Series | None, height: int, origin: Origin) -> pl.Series:
-    if users is None or users.null_count() == height:
-        return pl.repeat(origin.user, height, eager=True)
-    return values.text(users, origin)
 
 
 def _offsets(column: pl.Series, rows: pl.Series, origin: Origin) -> pl.Series:

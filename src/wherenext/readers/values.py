@@ -5,6 +5,7 @@ import polars as pl
 from wherenext.readers.columns import simplify
 from wherenext.readers.context import Origin
 
+_SAMPLE_ROWS = 10_000
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]
 _ANGLE = (
     r"^(?<before>[NSEW-])?\s*(?<degrees>\d+(?:\.\d+)?)\s*[°º]?\s*"
@@ -25,6 +26,15 @@ def text(values: pl.Series, origin: Origin) -> pl.Series:
     return values.replace("", None) if (values == "").any() else values
 
 
+def ids(values: pl.Series, rows: pl.Series, origin: Origin) -> pl.Series:
+    """Return ids as text, unless a spreadsheet has rounded them, which merges different ones."""
+    spelled = text(values, origin)
+    is_rounded = spelled.head(_SAMPLE_ROWS).str.contains(r"^\d(?:[.,]\d+)?E\+\d\d$")
+    problem = "is an id that a spreadsheet has rounded. Format the column as text and export again."
+    origin.refuse(is_rounded, values, rows, problem)
+    return spelled
+
+
 def present(values: pl.Series, origin: Origin) -> pl.Series:
     """Return trimmed text, with null for the usual ways to write that a value is missing."""
     values = text(values, origin).str.strip_chars()
@@ -35,6 +45,11 @@ def numbers(values: pl.Series, rows: pl.Series, origin: Origin) -> pl.Series:
     """Return a column as numbers. A comma is a decimal comma."""
     if (plain := _plain_numbers(values, origin)) is not None:
         return plain
+    written = present(values, origin)
+    may_be_thousands = written.str.contains(r"^[1-9]\d{0,2},\d{3}$")
+    if may_be_thousands.sum() == written.str.contains(",").sum():
+        problem = "may have a decimal comma or a thousands comma. Write it with neither."
+        origin.refuse(may_be_thousands, values, rows, problem)
     spelled = _with_points(values, origin)
     parsed = spelled.cast(pl.Float64, strict=False)
     unread = parsed.is_null() & spelled.is_not_null()
