@@ -342,7 +342,8 @@ def independent_count(path: Path) -> int:
         messages = (json.loads(line[line.index("{") :]) for line in text.splitlines() if line)
         return sum(message["_type"] == "location" and "lat" in message for message in messages)
     if path.suffix == ".json":
-        return sum(map(_json_count, _objects(json.loads(text))))
+        objects = list(_objects(json.loads(text)))
+        return sum(map(_json_count, objects)) - _nested_count(objects)
     rows = csv.DictReader(io.StringIO(text), delimiter=";" if ";" in text[:40] else ",")
     return sum(
         any(cell for name, cell in row.items() if re.search("(?i)lat|geom", name))
@@ -368,6 +369,18 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
         value = list(value.values())
     for child in value if isinstance(value, list) else ():
         yield from _objects(child)
+
+
+def _nested_count(objects: list[dict[str, Any]]) -> int:
+    visits = [
+        (int(item["visit"].get("hierarchyLevel", 0)), item["startTime"], item["endTime"])
+        for item in objects
+        if "visit" in item
+    ]
+    return sum(
+        any(outer < level and since <= start and end <= until for outer, since, until in visits)
+        for level, start, end in visits
+    )
 
 
 def _json_count(item: dict[str, Any]) -> int:

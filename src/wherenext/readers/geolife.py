@@ -6,27 +6,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from wherenext.localtime import DAY_S
 from wherenext.readers import delimited, inputs, shards
 from wherenext.readers.context import Origin, Reading
 from wherenext.readers.tidy import tidy
-from wherenext.tables import FIXES, INSTANT, Shard
+from wherenext.tables import INSTANT, Shard
 
 _HEADER_LINES = 6
-_BATCH_BYTES = 8 << 20
-_DAYS_BEFORE_1970 = 25_569
-_COLUMNS = {
-    "lat": pl.Float64,
-    "lon": pl.Float64,
-    "zero": pl.String,
-    "altitude": pl.String,
-    "days": pl.Float64,
-    "date": pl.String,
-    "time": pl.String,
-}
-_LAYOUT = delimited.Layout(list(_COLUMNS), ",", _HEADER_LINES, quote=None)
+_COLUMNS = ("lat", "lon", "zero", "altitude", "days", "date", "time")
+_LAYOUT = delimited.Layout(_COLUMNS, ",", _HEADER_LINES, quote=None)
 
 
 class Folder:
@@ -47,7 +38,7 @@ class Folder:
 
 
 def read(file: inputs.File, origin: Origin) -> Iterator[pl.DataFrame]:
-    """Read one file from its written dates and times, checking every value."""
+    """Read one file as any table is read, which names the line of whatever is wrong."""
     origin = replace(origin, user=_person(file.parts, origin.user), zone="UTC", reading=Reading())
     found = {name: name for name in ("lat", "lon", "date", "time", "track")}
     for block in delimited.blocks(file, _LAYOUT, origin, ["lat", "lon", "date", "time"]):
@@ -61,65 +52,44 @@ def _person(parts: Sequence[str], owner: str) -> str:
     return parts[-3] if len(parts) > 2 and parts[-2].lower() == "trajectory" else owner
 
 
-def _load(user: str, paths: Sequence[str]) -> pl.DataFrame:
-    pieces: list[pl.DataFrame] = []
-    for bodies in _batches(paths):
-        if (fixes := _parse_together(user, bodies)) is not None:
-            pieces.append(fixes)
-            continue
-        for path in bodies:
-            with inputs.naming(path):
-                pieces += read(next(inputs.walk(Path(path))), Origin(path, Reading(), user))
-    if not pieces:
-        return shards.compact(FIXES.to_frame())
-    return shards.join(pieces)
+def _load(user: str, names: Sequence[str]) -> pl.DataFrame:
+    """Parse all of a person's files straight into the columns that the frame will own."""
+    from wherenext.readers import plt_lines
 
+    paths = [Path(name) for name in names]
+    with inputs.naming(f"the files of {user}"):
+        sizes_bytes = [path.stat().st_size for path in paths]
+    # The pages that are never written to take no memory.
+    room = sum(sizes_bytes) // plt_lines.MIN_LINE_BYTES + len(paths)
+    points = plt_lines.Points(np.empty(room, np.int64), np.empty(room), np.empty(room))
+    counts, irregular, done = [], [], 0
+    for path, size_bytes in zip(paths, sizes_bytes, strict=True):
+        free = plt_lines.Points(points.time_us[done:], points.lat[done:], points.lon[done:])
+        count = plt_lines.parse(_body(path, size_bytes), free)
+        if count < 0:
+            with inputs.naming(str(path)):
+                irregular += read(next(inputs.walk(path)), Origin(str(path), Reading(), user))
+        counts.append(max(count, 0))
+        done += counts[-1]
 
-def _batches(paths: Sequence[str]) -> Iterator[dict[str, bytes]]:
-    """Yield the lines of points in each file, a few megabytes of files at a time."""
-    bodies: dict[str, bytes] = {}
-    size_bytes = 0
-    for path in paths:
-        with inputs.naming(path), Path(path).open("rb") as stream:
-            header = [stream.readline() for _ in range(_HEADER_LINES)]
-            body = stream.read()
-        if not header[-1]:
-            problem = "the header is cut short. Remove the file, or copy it again."
-            raise Origin(path, Reading()).error(header.index(b"") + 1, problem)
-        if body:
-            bodies[path] = body if body.endswith(b"\n") else body + b"\n"
-        size_bytes += len(body)
-        if size_bytes > _BATCH_BYTES:
-            yield bodies
-            bodies, size_bytes = {}, 0
-    if bodies:
-        yield bodies
-
-
-def _parse_together(user: str, bodies: Mapping[str, bytes]) -> pl.DataFrame | None:
-    """Parse many files in one call, by their column of days. Return None if anything is amiss."""
-    import numpy as np
-
-    text = b"".join(bodies.values())
-    try:
-        scan = pl.scan_csv(text, has_header=False, schema=_COLUMNS, quote_char=None)
-        seconds = ((pl.col("days") - _DAYS_BEFORE_1970) * DAY_S).round().cast(pl.Int64)
-        fixes = scan.select(
-            (seconds * 1_000_000).cast(INSTANT).alias("time"), "lat", "lon"
-        ).collect()
-    except pl.exceptions.PolarsError:
-        return None
-    lines = [
-        np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")) for body in bodies.values()
-    ]
-    if fixes.height != sum(lines) or any(column.has_nulls() for column in fixes):
-        return None
-    last_times = fixes["time"].gather(np.cumsum(lines) - 1).dt.strftime("%Y-%m-%d,%H:%M:%S")
-    for body, written in zip(bodies.values(), last_times, strict=True):
-        if written.encode() not in body[-32:]:
-            return None
-    tracks = pl.Series([Path(path).stem for path in bodies], dtype=pl.Categorical)
-    return fixes.with_columns(
-        user=pl.lit(user, pl.Categorical),
-        track=tracks.gather(np.repeat(np.arange(len(lines), dtype=np.uint32), lines)),
+    tracks = pl.Series([path.stem for path in paths], dtype=pl.Categorical)
+    fixes = pl.DataFrame(
+        {
+            "time": pl.Series(points.time_us[:done]).cast(INSTANT),
+            "lat": points.lat[:done],
+            "lon": points.lon[:done],
+            "track": tracks.gather(np.repeat(np.arange(len(paths), dtype=np.uint32), counts)),
+        }
     )
+    return shards.join([fixes.with_columns(user=pl.lit(user, pl.Categorical)), *irregular])
+
+
+def _body(path: Path, size_bytes: int) -> NDArray[np.uint8]:
+    """Return the lines below the header, the last of them with a newline too."""
+    with inputs.naming(str(path)), path.open("rb") as stream:
+        header = [stream.readline() for _ in range(_HEADER_LINES)]
+        body = stream.read(max(size_bytes - stream.tell(), 0))
+    if not header[-1]:
+        problem = "the header is cut short. Remove the file, or copy it again."
+        raise Origin(str(path), Reading()).error(header.index(b"") + 1, problem)
+    return np.frombuffer(body + b"\n" if body and not body.endswith(b"\n") else body, np.uint8)
