@@ -1,0 +1,42 @@
+"""The two simple forecasts that a backtest compares with. Both keep to local time."""
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints
+from wherenext.flow.arrivals import Arrivals, Events
+from wherenext.localtime import DAY_S, HOUR_S, WEEK_S
+
+_WEEK_H = WEEK_S // HOUR_S
+_WEEKS, _LEVEL_HALF_LIFE_DAYS, _PROFILE_PRIOR = 8, 7.0, 10.0
+
+
+def same_hour(arrivals: Arrivals, past: Events, sites: Ints, origin: float) -> Floats:
+    """Return each site's mean count in the same hours of the earlier weeks."""
+    weeks = min(max((origin - past.start[0]) // WEEK_S, 1), _WEEKS)
+    began = arrivals.clocks(np.arange(arrivals.zone.max() + 1), np.array([origin]))[:, 0]
+    since_h = _local_hours(past.clock) - _local_hours(began)[arrivals.zone[past.site]]
+    in_bin = (since_h % _WEEK_H // arrivals.question.bin_hours).astype(np.int64)
+    in_bin[since_h < -weeks * _WEEK_H] = arrivals.question.bins
+    return np.asarray(arrivals.tally(past.site, in_bin, sites, arrivals.question.bins) / weeks)
+
+
+def level_by_profile(arrivals: Arrivals, past: Events, sites: Ints, origin: float) -> Floats:
+    """Return each site's recent arrivals a day, spread as its own hours have been.
+
+    Everybody's hours stand in for those of a site with few arrivals.
+    """
+    question, age_days = arrivals.question, (origin - past.start) / DAY_S
+    recent = np.bincount(past.site, 0.5 ** (age_days / _LEVEL_HALF_LIFE_DAYS))[sites]
+    days = np.sum(0.5 ** ((np.arange(np.ceil(age_days[0])) + 0.5) / _LEVEL_HALF_LIFE_DAYS))
+    hour = past.clock["hour"].astype(np.int64)
+    profile = arrivals.tally(past.site, hour, sites, 24)
+    profile += _PROFILE_PRIOR * np.bincount(hour, minlength=24) / len(hour)
+    profile *= (recent / days / profile.sum(axis=1))[:, None]
+    midpoints = origin + (np.arange(question.hours) + 0.5) * HOUR_S
+    ahead = arrivals.clocks(np.arange(arrivals.zone.max() + 1), midpoints)["hour"].astype(np.int64)
+    hourly = np.take_along_axis(profile, ahead[arrivals.zone[sites]], axis=1)
+    return np.asarray(hourly.reshape(len(sites), question.bins, -1).sum(axis=2))
+
+
+def _local_hours(clock: np.ndarray) -> Floats:
+    return np.asarray(clock["day"] * 24 + clock["hour"])

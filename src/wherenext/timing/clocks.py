@@ -1,0 +1,23 @@
+"""Local time for a table of visits or places, without building a whole world."""
+
+from datetime import datetime
+
+import polars as pl
+
+from wherenext.arrays import Ints
+from wherenext.signals.calendar import Calendar, build_calendar, zone_names
+from wherenext.signals.timeline import Vocabulary
+from wherenext.tables import WEATHER
+
+
+def local_calendar(
+    spots: pl.DataFrame, first: datetime, last: datetime, country: str | None = None
+) -> tuple[Calendar, Ints]:
+    """Return a calendar from `first` to `last`, and each row's zone in it.
+
+    The rows have lat, lon and utc_offset_min, any of which may be null.
+    """
+    zones = Vocabulary()
+    zone = zones.encode(zone_names(spots))
+    names = [str(name) for name in zones.ids] or ["0"]
+    return build_calendar(names, (first.year, last.year + 1), country, WEATHER.to_frame()), zone
