@@ -6,7 +6,11 @@ from wherenext.arrays import Floats, Ints
 from wherenext.compiled import kernel
 from wherenext.geo import haversine_m
 from wherenext.models.base import Training
+from wherenext.models.sparse_rows import ranges
 from wherenext.signals.needs import Batch
+
+#: The rivals read so many of a person's latest visits, which bounds the cost of a query.
+LATEST_VISITS = 200
 
 
 def min_max(batch: Batch, values: Floats) -> Floats:
@@ -23,6 +27,20 @@ def over_maximum(batch: Batch, values: Floats) -> Floats:
 def from_logs(batch: Batch, logs: Floats) -> Floats:
     """Undo a logarithm, with each query's largest value as 1. NaN gives 0."""
     return np.asarray(np.fmax(np.exp(logs - batch.extreme(np.fmax, logs)), 0))
+
+
+def by_code(table: np.ndarray, codes: Ints) -> np.ndarray:
+    """Return a table's rows, with zeros for a stranger and for codes newer than the fit."""
+    is_known = (codes >= 0) & (codes < len(table))
+    found = np.zeros((len(codes), *table.shape[1:]), table.dtype)
+    found[is_known] = table[codes[is_known]]
+    return found
+
+
+def latest_visits(batch: Batch) -> tuple[Ints, Ints]:
+    """Return where each query's latest visits start, and their rows in the timeline."""
+    queries = batch.queries
+    return ranges(np.maximum(queries.first, queries.row - LATEST_VISITS), queries.row)
 
 
 def arrivals(training: Training) -> Ints:

@@ -17,10 +17,11 @@ from wherenext.errors import InputError
 from wherenext.models.base import Model, Training
 from wherenext.signals.needs import Batch
 
-_HELD_OUT = 0.2
+_HELD_OUT = 1 / 3
 _MOST_QUERIES = 20_000
 _GRID = np.array([0, *2.0 ** np.arange(-9, 3)])
 _ROUNDS = 2
+_STANDARD_ERRORS = 2
 
 
 @dataclass
@@ -28,8 +29,8 @@ class Tuned(Model):
     """A weighted sum of named terms.
 
     Attributes:
-        coefficients: Those set by hand, by name. The others are tuned on the last fifth of each
-            person's training visits, with the target's time hidden.
+        coefficients: Those set by hand, by name. The others are tuned on the latest third of the
+            training visits, with the target's time hidden.
     """
 
     coefficients: dict[str, float] = field(default_factory=dict)
@@ -64,7 +65,8 @@ class Tuned(Model):
         settled = {**self.coefficients, **dict.fromkeys(absent, 0.0)}
         values = np.array([settled.get(*term) for term in self.untuned.items()], np.float64)
         free = [number for number, name in enumerate(self.untuned) if name not in settled]
-        is_late = training.lateness() > 1 - _HELD_OUT
+        start = training.world.timeline.start[training.rows]
+        is_late = start > (np.quantile(start, 1 - _HELD_OUT) if len(start) else 0)
         if free and is_late.any():
             # Tables that held the late visits would flatter the terms that read them.
             self.learn(replace(training, rows=training.rows[~is_late]))
@@ -123,24 +125,29 @@ def _contests(batch: Batch, model: Tuned) -> Contests:
 
 
 def search(contests: Contests, start: Floats, free: Sequence[int]) -> Floats:
-    """Raise the mean reciprocal rank on all targets plus that on moves.
+    """Tune the `free` coefficients: first those that start above zero, and then the others.
 
-    Most check-ins repeat the last one, so all targets alone would say little about moves. A step is
-    taken only if Acc@1 falls on neither, so the result is no worse than the start on both.
+    So MDC-MCM's corrections are added to the very chain that would be fitted without them.
     """
     values, judge = start.copy(), _Judge(contests)
-    for number in list(free) * _ROUNDS:
-        options = np.append(values[number], _GRID).astype(np.float32)
-        values[number] = 0
-        others = np.einsum("t,tc->c", values.astype(np.float32), contests.lead)
-        merit, hits = judge(others + options[:, None] * contests.lead[number])
-        merit[(hits < hits[:, :1]).any(axis=0)] = -np.inf
-        values[number] = np.append(options[0], _GRID)[merit.argmax()]
+    in_use, unused = [n for n in free if start[n]], [n for n in free if not start[n]]
+    for stage in (in_use, unused):
+        for _ in range(_ROUNDS):
+            before = values.copy()
+            for number in stage:
+                options = np.append(values[number], _GRID)
+                values[number] = 0
+                others = np.einsum("t,tc->c", values.astype(np.float32), contests.lead)
+                leads = np.outer(options.astype(np.float32), contests.lead[number])
+                leads += others
+                values[number] = options[judge.gains(leads).argmax()]
+            if np.array_equal(values, before):
+                break
     return values
 
 
 class _Judge:
-    """Ranks the targets as `ranking` would, for several trial coefficients at once."""
+    """Ranks the targets as `ranking` would, for several trials at once."""
 
     def __init__(self, contests: Contests) -> None:
         is_contested = contests.challengers > 0
@@ -149,16 +156,27 @@ class _Judge:
         self.needed = np.where(contests.wins_tie, -1e-30, 0).astype(np.float32)
         self.current = np.flatnonzero(contests.is_current)
         self.current_of = np.searchsorted(self.starts, self.current, side="right") - 1
-        self.targets = max(len(contests.is_move), 1)
-        self.moves = max(int(contests.is_move.sum()), 1)
+        self.targets, self.moves = len(contests.is_move), int(contests.is_move.sum())
 
-    def __call__(self, lead: Singles) -> tuple[Floats, Ints]:
-        """Return each trial's merit, and its hits on all targets and on moves, up to constants."""
-        beats = lead > self.needed
-        above = np.add.reduceat(beats, self.starts, axis=1, dtype=np.uint8)
-        above_moves = above.copy()
-        above_moves[:, self.current_of] -= beats[:, self.current]
-        above_moves = above_moves[:, self.is_move]
-        merit = (1 / (above + 1.0)).sum(axis=1) / self.targets
-        merit += (1 / (above_moves + 1.0)).sum(axis=1) / self.moves
-        return merit, np.array([(above == 0).sum(axis=1), (above_moves == 0).sum(axis=1)])
+    def gains(self, leads: Singles) -> Floats:
+        """Return each trial's gain over the first, on all targets plus that on moves.
+
+        Most check-ins repeat the last one, so all targets alone would say little about moves.
+        """
+        beats = leads > self.needed
+        above = np.add.reduceat(beats, self.starts, axis=1, dtype=np.int16)
+        on_all = _sure_gain(above, self.targets)
+        above[:, self.current_of] -= beats[:, self.current]
+        return on_all + _sure_gain(above[:, self.is_move], self.moves)
+
+
+def _sure_gain(above: np.ndarray, targets: int) -> Floats:
+    """Return each trial's gain in mean reciprocal rank over the first, less what chance may give.
+
+    `above` counts the challengers that outrank each target. A trial that lowers Acc@1 is ruled out.
+    """
+    reciprocal = 1 / (above + np.float32(1))
+    change = reciprocal - reciprocal[0]
+    gain = change.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(change, axis=1)
+    hits = np.count_nonzero(above == 0, axis=1)
+    return np.where(hits < hits[0], -np.inf, gain / max(targets, 1))

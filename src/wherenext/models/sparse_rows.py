@@ -1,0 +1,107 @@
+"""Frozen sparse tables: how they are kept in a model's weights, and read for a batch."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wherenext.arrays import Flags, Floats, Ints, offsets, plain
+from wherenext.compiled import kernel
+from wherenext.signals.needs import Batch
+
+
+class Rows(NamedTuple):
+    """A matrix in compressed sparse rows. A row that it does not have reads as empty."""
+
+    starts: Ints
+    column: Ints
+    value: Floats
+
+    @staticmethod
+    def of(matrix: Any) -> "Rows":
+        """Convert a SciPy matrix."""
+        csr = matrix.tocsr()
+        starts, column = plain(csr.indptr, np.int64), plain(csr.indices, np.int64)
+        return Rows(starts, column, plain(csr.data, np.float64))
+
+    @staticmethod
+    def read(weights: dict[str, Any], name: str) -> "Rows":
+        return Rows(*(weights[f"{name}_{part}"] for part in Rows._fields))
+
+    def write(self, weights: dict[str, Any], name: str) -> None:
+        weights.update({f"{name}_{part}": array for part, array in self._asdict().items()})
+
+    def row(self) -> Ints:
+        """Return the row of each entry."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def take(self, rows: Ints) -> "Rows":
+        last = len(self.starts) - 1
+        rows = np.where((rows >= 0) & (rows < last), rows, last)
+        starts, entries = ranges(self.starts[rows], self.starts[np.minimum(rows + 1, last)])
+        return Rows(starts, self.column[entries], self.value[entries])
+
+    def keep(self, is_kept: Flags) -> "Rows":
+        return Rows(offsets(is_kept)[self.starts], self.column[is_kept], self.value[is_kept])
+
+    def strongest(self, most: int) -> "Rows":
+        """Keep the largest entries of each row. Ties go to the lower column."""
+        is_kept = np.ones(len(self.value), np.bool_)
+        for row in np.flatnonzero(np.diff(self.starts) > most):
+            entries = slice(self.starts[row], self.starts[row + 1])
+            value = self.value[entries]
+            least = np.partition(value, -most)[-most]
+            is_kept[entries] = value > least
+            tied = np.flatnonzero(value == least)
+            tied = tied[np.argsort(self.column[entries][tied])]
+            is_kept[entries][tied[: most - is_kept[entries].sum()]] = True
+        return self.keep(is_kept)
+
+    def matrix(self, width: int) -> Any:
+        """Convert to a SciPy matrix."""
+        from scipy import sparse
+
+        shape = (len(self.starts) - 1, width)
+        return sparse.csr_array((self.value, self.column, self.starts), shape=shape)
+
+
+def ranges(low: Ints, high: Ints) -> tuple[Ints, Ints]:
+    """Lay ranges end to end. Return where each starts, and their members."""
+    starts = offsets(high - low)
+    return starts, np.arange(starts[-1]) + np.repeat(low - starts[:-1], high - low)
+
+
+def tally(row: Ints, column: Ints, shape: tuple[int, int]) -> Any:
+    """Return a SciPy matrix that counts each pair."""
+    from scipy import sparse
+
+    return sparse.csr_array((np.ones(len(row)), (row, column)), shape=shape)
+
+
+def erase(weights: dict[str, Any], name: str, rows: Any = (), columns: Any = ()) -> None:
+    """Empty some rows and columns of a stored table."""
+    table = Rows.read(weights, name)
+    table.keep(~np.isin(table.row(), rows) & ~np.isin(table.column, columns)).write(weights, name)
+
+
+def blend(mix: Rows, table: Rows, batch: Batch) -> Floats:
+    """Return `mix @ table` at the candidates: `mix` has a row a query, `table` a column a place."""
+    candidate_of = np.zeros(batch.place.max(initial=0) + 1, np.int64)
+    return _blend(mix, table, batch.starts, batch.place, candidate_of)
+
+
+@kernel
+def _blend(mix: Rows, table: Rows, starts: Ints, place: Ints, candidate_of: Ints) -> Floats:
+    total = np.zeros(len(place) + 1, np.float64)  # the first takes what is not a candidate
+    for query in range(len(starts) - 1):
+        for candidate in range(starts[query], starts[query + 1]):
+            candidate_of[place[candidate]] = candidate + 1
+        for part in range(mix.starts[query], mix.starts[query + 1]):
+            row, weight = mix.column[part], mix.value[part]
+            if row >= len(table.starts) - 1:
+                continue
+            for entry in range(table.starts[row], table.starts[row + 1]):
+                if table.column[entry] < len(candidate_of):
+                    total[candidate_of[table.column[entry]]] += weight * table.value[entry]
+        for candidate in range(starts[query], starts[query + 1]):
+            candidate_of[place[candidate]] = 0
+    return total[1:]

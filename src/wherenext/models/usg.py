@@ -1,0 +1,60 @@
+"""USG (Ye et al. 2011): similar people, friends and a power law of distance.
+
+Departures: only the nearest neighbours vote, and the person is one of them; the power law is
+MDC-MCM's, fitted on consecutive visits, and its product runs over the places of the latest visits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wherenext.arrays import Floats
+from wherenext.models.base import Training
+from wherenext.models.geography import Geography, log_power_law
+from wherenext.models.neighbours import check_ins, friendships, most_alike, shared_places
+from wherenext.models.sparse_rows import Rows, blend, erase
+from wherenext.models.terms import from_logs, lacking, over_maximum
+from wherenext.models.tuning import Tuned
+from wherenext.signals.needs import Batch, Needs
+
+#: How much two friends' closeness owes to their common friends. The rest is common places.
+_COMMON_FRIENDS = 0.05
+
+
+@dataclass
+class Usg(Tuned):
+    """The sum of three scores, each over its maximum."""
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(new_places=True)
+
+    @property
+    def untuned(self) -> dict[str, float]:
+        return {"neighbours": 0.8, "friends": 0.1, "distance": 0.1}
+
+    def absent(self, training: Training) -> list[str]:
+        return lacking(training)
+
+    def learn(self, training: Training) -> None:
+        visited, friends = check_ins(training).sign(), friendships(training)
+        places = shared_places(visited, friends.row(), friends.column)
+        closeness = _COMMON_FRIENDS * friends.value + (1 - _COMMON_FRIENDS) * places
+        self.weights = Geography.learn(training)
+        Rows.of(visited).write(self.weights, "visited")
+        most_alike(visited, visited).write(self.weights, "neighbours")
+        friends._replace(value=closeness).write(self.weights, "friends")
+
+    def terms(self, batch: Batch) -> Sequence[Floats]:
+        visited = Rows.read(self.weights, "visited")
+        votes = [
+            blend(Rows.read(self.weights, voters).take(batch.queries.user), visited, batch)
+            for voters in ("neighbours", "friends")
+        ]
+        distance = from_logs(batch, log_power_law(batch, self.weights))
+        return [*(over_maximum(batch, vote) for vote in votes), distance]
+
+    def forget(self, user: int, places: Sequence[int]) -> None:
+        super().forget(user, places)
+        erase(self.weights, "visited", rows=[user])
+        for voters in ("neighbours", "friends"):
+            erase(self.weights, voters, rows=[user], columns=[user])
