@@ -70,7 +70,7 @@ def _write_parquet(frame: pl.DataFrame, stream: IO[bytes]) -> None:
 
 def _write_geojson(frame: pl.DataFrame, stream: IO[bytes]) -> None:
     geometry, used = _geometry(frame.columns)
-    properties = pl.struct(cs.exclude(used)).struct.json_encode()
+    properties = pl.struct(cs.all() - cs.by_name(used)).struct.json_encode()
     feature = pl.concat_str(
         pl.lit('{"type":"Feature","geometry":'),
         geometry.fill_null("null"),

@@ -32,10 +32,11 @@ class Reading:
         if count:
             self.notes[what] += count
 
-    def report(self) -> None:
-        """Log the notes."""
+    def report(self, only: str = "") -> None:
+        """Log the notes, or those that begin in some way."""
         for what, count in self.notes.items():
-            logging.getLogger(__name__).info("%s: %s.", what, f"{count:,}")
+            if what.startswith(only):
+                logging.getLogger(__name__).info("%s: %s.", what, f"{count:,}")
 
 
 @dataclass

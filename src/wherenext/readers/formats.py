@@ -49,9 +49,9 @@ _BY_SUFFIX = {
 }
 #: The first that matches wins. Every table that none of them matches is taken for CSV.
 _IN_JSON = {
-    "google-timeline": rb'"(semanticSegments|rawSignals|timelinePath|topCandidate)"\s*:',
     "google-semantic": rb'"timelineObjects"\s*:',
     "google-edits": rb'"timelineEdits"\s*:',
+    "google-timeline": rb'"(semanticSegments|rawSignals|timeline(Path|Memory)|topCandidate)"\s*:',
     "google-records": rb'"locations"\s*:\s*\[(?s:.*?)"(latitudeE7|timestampMs)"|"locations"[^}]*$',
     "overland": rb'"locations"\s*:\s*\[(?s:.*?)"(Feature|geometry)"',
     "geojson": rb'"features"\s*:|"type"\s*:\s*"Feature(Collection)?"',

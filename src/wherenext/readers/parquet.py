@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +18,7 @@ from wherenext.errors import InputError
 from wherenext.readers import columns, shards, values
 from wherenext.readers.context import ROW, Origin
 from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy
+from wherenext.readers.tidy import DROPPED, tidy
 from wherenext.tables import Shard
 
 #: If shards would together read a file more often than this, it is regrouped by shard first.
@@ -47,11 +47,22 @@ class _Table:
         constants = {name: pl.lit(value) for name, value in self.constants.items()}
         return _scan(self.source).with_columns(**constants)
 
-    def load(self, first: int = 0, rows: int | None = None) -> pl.DataFrame:
+    def load(
+        self, first: int = 0, rows: int | None = None, users: Sequence[str] | None = None
+    ) -> pl.DataFrame:
+        """Return a stretch of rows, or those in it that belong to some people."""
         wanted = pl.selectors.by_name(*self.found.values())
         with readable(self.origin.label):
             raw = self.scan().slice(first, rows).select(wanted).collect()
-        return tidy(raw.with_row_index(ROW, first + 1), self.found, self.origin)
+        raw = raw.with_row_index(ROW, first + 1)
+        if users is not None and "user" in self.found:
+            raw = raw.filter(values.text(raw[self.found["user"]], self.origin).is_in(users))
+        return tidy(raw, self.found, self.origin)
+
+    def afresh(self) -> "_Table":
+        """Return the same table, taking notes of its own."""
+        reading = replace(self.origin.reading, notes=Counter())
+        return replace(self, origin=replace(self.origin, reading=reading))
 
 
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame | shards.Store]:
@@ -101,12 +112,12 @@ def _scan(source: str | bytes) -> pl.LazyFrame:
 
 def _check_times(table: _Table) -> None:
     """Read the first rows now, so that doubtful times are refused or noted before long work."""
-    reading = table.origin.reading
-    trial = replace(table.origin, reading=replace(reading, notes=Counter()))
-    replace(table, origin=trial).load(0, _SAMPLE_ROWS)
-    table.origin.date_order = trial.date_order
-    for what, count in trial.reading.notes.items():
-        reading.note(f"{what}, in the first {_SAMPLE_ROWS:,} rows of Parquet files", count)
+    trial = table.afresh()
+    trial.load(0, _SAMPLE_ROWS)
+    table.origin.date_order = trial.origin.date_order
+    for what, count in trial.origin.reading.notes.items():
+        if not what.startswith(DROPPED):
+            table.origin.reading.note(f"{what}, at the start of Parquet files", count)
 
 
 class _OnDisk:
@@ -129,9 +140,11 @@ class _OnDisk:
         census = spans.sort("first").collect(engine="streaming")
         names = values.text(census[column], table.origin)
         if not names.count():
+            others = {ours: theirs for ours, theirs in table.found.items() if ours != "user"}
+            self._table = replace(table, found=others)
             return {table.origin.user: everything}
         nameless = census["rows"].filter(names.is_null()).sum()
-        table.origin.reading.note("Rows dropped for having no user", int(nameless))
+        table.origin.reading.note(f"{DROPPED} user", int(nameless))
         found = zip(names, census.drop(column).iter_rows(), strict=True)
         return {name: _Span(*span) for name, span in found if name is not None}
 
@@ -153,7 +166,7 @@ class _OnDisk:
         scratch = _Scratch()
         paths: dict[int, list[Path]] = {}
         for first in range(0, self._height, shards.SHARD_ROWS):
-            batch = self._table.load(first, shards.SHARD_ROWS)
+            batch = self._table.load(first, shards.SHARD_ROWS, list(self._spans))
             for number, piece in shards.partition(batch, shard_of).items():
                 path = scratch.folder / f"{number}-{first}.arrow"
                 piece.write_ipc(path, compression="lz4")
@@ -162,11 +175,11 @@ class _OnDisk:
 
 
 def _load(table: _Table, first: int, stop: int, users: list[str]) -> pl.DataFrame:
-    step = shards.SHARD_ROWS
-    return shards.join(
-        table.load(start, min(step, stop - start)).filter(pl.col("user").is_in(users))
-        for start in range(first, stop, step)
-    )
+    table, step = table.afresh(), shards.SHARD_ROWS
+    starts = range(first, stop, step)
+    fixes = shards.join(table.load(start, min(step, stop - start), users) for start in starts)
+    table.origin.reading.report(only=DROPPED)
+    return fixes
 
 
 class _Scratch:

@@ -53,8 +53,8 @@ def partition(fixes: pl.DataFrame, shard_of: Mapping[str, int]) -> dict[int, pl.
     """Return the rows of each shard."""
     users = fixes["user"].unique()
     numbers = [shard_of[user] for user in users]
-    if len(set(numbers)) == 1:
-        return {numbers[0]: fixes}
+    if len(set(numbers)) <= 1:
+        return dict.fromkeys(numbers, fixes)
     marked = fixes.with_columns(pl.col("user").replace_strict(users, numbers).alias(_SHARD))
     pieces = marked.partition_by(_SHARD, as_dict=True, include_key=False)
     return {number: piece for (number,), piece in pieces.items()}
@@ -88,7 +88,7 @@ class InMemory:
         return _count(self._fixes)
 
     def split(self, shard_of: Mapping[str, int]) -> Mapping[int, Shard]:
-        pieces = partition(self._fixes, shard_of) if self._fixes.height else {}
+        pieces = partition(self._fixes, shard_of)
         return {number: partial(_as_is, piece) for number, piece in pieces.items()}
 
 

@@ -33,8 +33,7 @@ def parse_clocks(times: pl.Series, rows: pl.Series, origin: Origin) -> pl.DataFr
         return pl.DataFrame({"clock": times.cast(CLOCK)}).with_columns(
             offset_min=pl.lit(None, pl.Int16)
         )
-    counts = times.cast(pl.Float64, strict=False)
-    if counts.null_count() == times.null_count() and _are_epochs(counts):
+    if (counts := _all_epochs(times)) is not None:
         return _since_1970(counts)
     text = values.text(times, origin)
     parsed = _iso(text)
@@ -73,10 +72,14 @@ def _epoch(text: pl.Series, rows: pl.Series, origin: Origin) -> pl.DataFrame:
     return _since_1970(counts)
 
 
-def _are_epochs(counts: pl.Series) -> bool:
-    """Tell whether numbers are all large, and neither 20240615103000 nor rounded to 1.7E+12."""
-    is_plausible = counts.is_between(MIN_EPOCH_S, 1e13) | counts.is_between(1e14, 1e19)
-    return is_plausible.all() and not (counts % 1e4 == 0).all()
+def _all_epochs(times: pl.Series) -> pl.Series | None:
+    """Return a column as numbers if all are large, but not 20240615103000 or a rounded 1.7E+12."""
+    is_spelled_out = times.dtype == pl.String and not times.str.contains("E", literal=True).any()
+    if not (is_spelled_out or times.dtype.is_numeric()):
+        return None
+    counts = times.cast(pl.Float64, strict=False)
+    is_large = counts.is_between(MIN_EPOCH_S, 1e13) | counts.is_between(1e14, 1e19)
+    return counts if counts.null_count() == times.null_count() and is_large.all() else None
 
 
 def _since_1970(counts: pl.Series) -> pl.DataFrame:

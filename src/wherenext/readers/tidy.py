@@ -12,6 +12,7 @@ from wherenext.readers.context import ROW, Origin
 from wherenext.tables import FIXES, ROLES, VISITS, conform
 
 BATCH_RECORDS = 100_000
+DROPPED = "Rows dropped for having no"
 _ROLE_WORDS = {"training": "train", "testing": "test"}
 _MAX_OFFSET_MIN = 18 * 60
 
@@ -141,6 +142,6 @@ def _complete(table: pl.DataFrame, time: str, is_nowhere: pl.Expr, origin: Origi
     }
     for what, is_lacking in gaps.items():
         if count := table.select(is_lacking.sum()).item():
-            origin.reading.note(f"Rows dropped for having no {what}", count)
+            origin.reading.note(f"{DROPPED} {what}", count)
             table = table.filter(~is_lacking)
     return table

@@ -78,6 +78,8 @@ def coordinates(
 def points(shapes: pl.Series, rows: pl.Series, origin: Origin) -> tuple[pl.Series, pl.Series]:
     """Return the latitude and longitude of points in WKT or, as GeoParquet has them, WKB."""
     problem = "is not a point. Give points, or lat and lon columns."
+    if isinstance(shapes.dtype, pl.BaseExtension):
+        shapes = shapes.ext.storage()
     if shapes.dtype == pl.Binary:
         origin.refuse(~shapes.bin.starts_with(_WKB_POINT), shapes, rows, problem)
         lon, lat = (
