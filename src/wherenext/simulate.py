@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from wherenext.errors import InputError
 from wherenext.files import PathLike, replacing
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.localtime import DAY_S, HOUR_S
+from wherenext.places.given import metres_between
 from wherenext.tables import FIXES, FRIENDS, INSTANT, VISITS, History, conform, seconds
 
 #: The town lies where Reykjavik does, whose clocks show UTC all year. Day 0 is a Monday.
@@ -31,6 +33,13 @@ SILENT_SHARE, EXPLORING_SHARE = 0.15, 0.1
 #: How many people each venue of a category serves.
 PEOPLE_PER_VENUE = {"Office": 5, "School": 15, "Cafe": 2, "Shop": 4, "Gym": 8, "Bar": 3, "Park": 5}
 _FIXES_PER_SHARD = 1_000_000
+
+
+class Score(NamedTuple):
+    """The share of true visits that were found, and of found visits that are true."""
+
+    recall: float
+    precision: float
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,24 @@ class Town:
     def fixes(self) -> pl.DataFrame:
         """Everybody's fixes, with noise, spikes and gaps."""
         return self.history.fixes
+
+    def score(self, found: pl.DataFrame) -> Score:
+        """Pair found and true visits within 100 m that share over half of the time they span."""
+        start, end = pl.col("start", "start_true"), pl.col("end", "end_true")
+        pairs = found.with_columns(
+            middle=pl.col("start") + (pl.col("end") - pl.col("start")) / 2
+        ).join_asof(
+            self.visits.with_columns(middle="start"),
+            on="middle",
+            by="user",
+            suffix="_true",
+            check_sortedness=False,
+        )
+        shared = pl.min_horizontal(end) - pl.max_horizontal(start)
+        spanned = pl.max_horizontal(end) - pl.min_horizontal(start)
+        near = metres_between(pl.col("lat_true"), pl.col("lon_true")) <= 100
+        hits = pairs.filter(near, shared * 2 > spanned).height
+        return Score(hits / self.visits.height, hits / max(found.height, 1))
 
     def write_fixes(self, folder: PathLike) -> list[Path]:
         """Write the fixes as Parquet files of whole people, never holding more than a few."""

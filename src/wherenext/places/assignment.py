@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from wherenext.arrays import Flags, Floats, Ints, plain
 from wherenext.compiled import kernel
@@ -39,13 +40,12 @@ class _Queue(NamedTuple):
     is_found: Flags
 
 
-def in_space(points: pl.DataFrame) -> Floats:
+def in_space(lat: ArrayLike, lon: ArrayLike) -> Floats:
     """Return points as metres from the Earth's centre, where no meridian or pole is special."""
-    lat, lon = np.radians(points["lat"].to_numpy()), np.radians(points["lon"].to_numpy())
+    lat, lon = np.radians(np.asarray(lat)), np.radians(np.asarray(lon))
     across = np.cos(lat)
-    return EARTH_RADIUS_M * np.column_stack(
-        [across * np.cos(lon), across * np.sin(lon), np.sin(lat)]
-    )
+    on_unit_sphere = np.column_stack([across * np.cos(lon), across * np.sin(lon), np.sin(lat)])
+    return plain(EARTH_RADIUS_M * on_unit_sphere, np.float64)
 
 
 def assign(
@@ -74,7 +74,9 @@ def assign(
     person = plain(queue["user"].rle_id(), np.int64)
     match, room = np.empty(queue.height, np.int64), np.empty(queue.height, np.int64)
     flags = (plain(flag, np.bool_) for flag in (is_fixed, has_id, is_found))
-    _match(_Queue(in_space(queue), person, *flags), float(radius_m), room, match)
+    _match(
+        _Queue(in_space(queue["lat"], queue["lon"]), person, *flags), float(radius_m), room, match
+    )
 
     alone = match == np.arange(queue.height)
     opens, renamed = np.flatnonzero(alone & ~has_id), np.flatnonzero(~alone & has_id)

@@ -36,15 +36,23 @@ class Trace(NamedTuple):
     lat: Floats
     lon: Floats
 
+    @classmethod
+    def of(cls, *fixes: Fix) -> Self:
+        """Return a trace of these fixes."""
+        return cls(*np.reshape(np.array(fixes, float), (-1, len(Fix._fields))).T.copy())
+
     def take(self, rows: slice | Flags | Ints) -> Self:
         """Return some of the fixes."""
         return type(self)(*(column[rows] for column in self))
 
 
+NO_FIXES = Trace.of()
+
+
 def report(dropped: Dropped) -> None:
     """Log how many rows were dropped, and why."""
     for reason, count in sorted((+dropped).items()):
-        logging.getLogger(__name__).info("Dropped %s %s.", f"{count:,}", reason)
+        logging.getLogger(__name__).info("Dropped %s: %s.", reason, f"{count:,}")
 
 
 def on_the_globe() -> pl.Expr:

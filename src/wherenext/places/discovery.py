@@ -50,4 +50,4 @@ def find_peaks(points: pl.DataFrame, radius_m: float, least_density: float = 0) 
 def _people_apart(cells: pl.DataFrame) -> Floats:
     """Return points in space, with a fourth axis on which no two people are near each other."""
     person = cells["user"].rank("dense").to_numpy()
-    return np.column_stack([in_space(cells), person * 10 * EARTH_RADIUS_M])
+    return np.column_stack([in_space(cells["lat"], cells["lon"]), person * 10 * EARTH_RADIUS_M])

@@ -33,7 +33,7 @@ def once_each(visits: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.Dat
 
 def not_given(stays: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
     """Drop each stay that shares half its hours, or half of theirs, with sorted visits."""
-    if stays.is_empty() or given["end"].null_count() == given.height:
+    if stays.is_empty() or not (given["end"] >= stays["start"].min()).any():
         return stays
     given = given.filter(_END > _START).select("user", since="start", until="end")
     since, until, end = pl.col("since"), pl.col("until"), _END.fill_null(_START)

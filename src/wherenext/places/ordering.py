@@ -40,13 +40,14 @@ def with_ties_in_order(visits: pl.DataFrame) -> pl.DataFrame:
 
 def tied_rows(visits: pl.DataFrame) -> Ints:
     """Return which rows of sorted visits share their user and start with another."""
-    rows = np.flatnonzero(np.diff(visits["start"].to_physical().to_numpy()) == 0)
-    rows = rows[(visits["user"].gather(rows) == visits["user"].gather(rows + 1)).to_numpy()]
-    return np.union1d(rows, rows + 1)
+    same = np.diff(visits["start"].to_physical().to_numpy()) == 0
+    rows = np.flatnonzero(same)
+    same[rows] = (visits["user"].gather(rows) == visits["user"].gather(rows + 1)).to_numpy()
+    return _with_neighbours(same)
 
 
-def _with_neighbours(same_as_next: Flags) -> Flags:
-    return np.append(same_as_next, False) | np.append(False, same_as_next)
+def _with_neighbours(same_as_next: Flags) -> Ints:
+    return np.flatnonzero(np.append(same_as_next, False) | np.append(False, same_as_next))
 
 
 def _sorted_rows(visits: pl.DataFrame, rows: Ints) -> Ints:

@@ -20,6 +20,19 @@ class Denser(NamedTuple):
     delta: Floats
 
 
+class DecisionGraph(NamedTuple):
+    """Each point's density, the distance to its nearest denser point, and that point."""
+
+    density: Floats
+    delta: Floats
+    parent: Ints
+
+    @property
+    def gamma(self) -> Floats:
+        """Eq. 7: density times delta, each scaled to [0, 1]. Centres have the largest."""
+        return _scaled(self.density) * _scaled(self.delta)
+
+
 def gaussian_density(
     tree: KDTree, cutoff: float, weights: Floats, reach: float = KERNEL_REACH
 ) -> Floats:
@@ -28,7 +41,7 @@ def gaussian_density(
     crowd = tree.query_ball_point(
         tree.data[:: tree.n // 200 + 1], reach * cutoff, return_length=True
     )
-    for rows in _batches(tree.indices, int(crowd.mean())):
+    for rows in batches(tree.indices, int(crowd.mean())):
         pairs = KDTree(tree.data[rows]).sparse_distance_matrix(
             tree, reach * cutoff, output_type="ndarray"
         )
@@ -55,7 +68,7 @@ def nearest_denser(tree: KDTree, density: Floats, within: float = np.inf) -> Den
     seeking, count = tree.indices[rank[tree.indices] > 0], 4
     while len(seeking):
         unanswered = []
-        for rows in _batches(seeking, count):
+        for rows in batches(seeking, count):
             distance, neighbour = tree.query(tree.data[rows], count, distance_upper_bound=within)
             denser = rank[neighbour] < rank[rows, None]
             answered, column = denser.any(axis=1), denser.argmax(axis=1)
@@ -66,13 +79,26 @@ def nearest_denser(tree: KDTree, density: Floats, within: float = np.inf) -> Den
     return found
 
 
+def decision_graph(tree: KDTree, density: Floats) -> DecisionGraph:
+    """Return the decision graph. The densest point's delta is its distance to the furthest."""
+    parent, delta = nearest_denser(tree, density)
+    delta[parent < 0] = np.linalg.norm(tree.data - tree.data[parent < 0], axis=1).max()
+    return DecisionGraph(density, delta, parent)
+
+
 def roots(parent: Ints) -> Ints:
-    """Follow each point's parents to the one that has none."""
+    """Follow each point's parents to the one that has none, or is its own."""
     root = np.where(parent < 0, np.arange(len(parent)), parent)
     while not np.array_equal(further := root[root], root):
         root = further
     return root
 
 
-def _batches(rows: Ints, neighbours_each: int) -> list[Ints]:
+def batches(rows: Ints, neighbours_each: int) -> list[Ints]:
+    """Split rows so that the neighbours of each part fit in memory."""
     return np.array_split(rows, min(len(rows), len(rows) * neighbours_each // _BATCH + 1))
+
+
+def _scaled(values: Floats) -> Floats:
+    spread = float(np.ptp(values))
+    return (values - values.min()) / spread if spread else np.ones(len(values))

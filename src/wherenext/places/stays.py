@@ -90,7 +90,7 @@ NEW_DETECTOR = Detector(NOWHERE, NOWHERE, PRESENT, _NEVER, _NEVER)
 def detect(trace: Trace, settings: PlaceSettings, detector: Detector = NEW_DETECTOR) -> Detection:
     """Pass fixes through a detector. They must be in order, and later than those it has seen."""
     limits = Limits(float(settings.radius_m), settings.min_stay.total_seconds())
-    room = np.empty(len(trace.time_s) + 2, STAY)
+    room = np.recarray(len(trace.time_s) + 2, STAY)
     spikes = np.zeros(len(trace.time_s), np.bool_)
     detector, count = _walk(detector, trace, limits, room, spikes)
     return Detection(detector, as_stays(room[:count].copy()), spikes)
@@ -133,7 +133,7 @@ def _walk(
         elif _belongs(candidate, fix, step_s, limits):
             candidate = _grown(candidate, fix)
         else:
-            candidate = _begun(fix)
+            candidate = _begun(fix, step_s)
         if _is_stay(candidate, limits):
             count = _close(closed, count, stay, stay.end_s, fix)
             stay, candidate, absence = candidate, NOWHERE, PRESENT
@@ -178,10 +178,10 @@ def _belongs(spot: Spot, fix: Fix, step_s: float, limits: Limits) -> bool:
 
 
 @inner
-def _begun(fix: Fix) -> Spot:
+def _begun(fix: Fix, step_s: float) -> Spot:
     time_s, lat, lon = fix
     east_m_per_degree = METRES_PER_DEGREE * math.cos(math.radians(lat))
-    return Spot(time_s, time_s, lat, lon, lat, lon, lat, lon, math.nan, east_m_per_degree)
+    return Spot(time_s, time_s, lat, lon, lat, lon, lat, lon, step_s, east_m_per_degree)
 
 
 @inner

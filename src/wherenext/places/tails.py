@@ -8,7 +8,7 @@ import polars as pl
 
 from wherenext.arrays import Flags, Floats, plain
 from wherenext.places.backfill import Seen, backfill
-from wherenext.places.cleaning import Dropped, Trace, joined
+from wherenext.places.cleaning import NO_FIXES, Dropped, Trace, joined
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.stays import (
     NEW_DETECTOR,
@@ -31,7 +31,7 @@ TAILS = pl.Schema(
         "user": pl.String(),
         "last_seen": INSTANT,
         "staying": pl.Boolean(),
-        **dict.fromkeys(("closed", "pending", *Seen._fields, *Trace._fields), _NUMBERS),
+        **dict.fromkeys(("closed", "pending", "recent", *Seen._fields), _NUMBERS),
         **dict.fromkeys(Detector._fields, _NUMBERS),
     }
 )
@@ -50,9 +50,9 @@ class Tail(NamedTuple):
     """
 
     detector: Detector = NEW_DETECTOR
-    seen: Seen = Seen(np.empty(0), np.empty(0))
+    seen: Seen = Seen()
     closed: Stays = as_stays([])
-    recent: Trace = Trace(np.empty(0), np.empty(0), np.empty(0))
+    recent: Trace = NO_FIXES
     pending: Stays = as_stays([])
     staying: bool = False
 
@@ -84,7 +84,7 @@ def advance(
     )
     tail = Tail(
         detector=old.detector,
-        seen=tail.seen.including(trace.time_s[:horizon]),
+        seen=tail.seen.including(trace.take(slice(horizon))),
         closed=as_stays(np.concatenate([tail.closed, old.closed], dtype=STAY)),
         recent=recent,
         pending=with_open_stay(new.closed, new.detector),
@@ -108,13 +108,13 @@ def _backfilled(tail: Tail, late: Trace, settings: PlaceSettings, dropped: Dropp
         # Only the last fix of the open stay is left: it is a candidate again.
         spot = detector.stay._replace(start_s=detector.stay.end_s)
         detector = NEW_DETECTOR._replace(candidate=spot, kept=detector.kept, latest=detector.latest)
-    seen = tail.seen.including(late.time_s)
+    seen = tail.seen.including(late)
     return tail._replace(detector=detector, seen=seen, closed=as_stays(stays[~is_open]))
 
 
 def instants(time_s: Floats) -> pl.Series:
     """Return seconds since 1970 as instants. NaN becomes null."""
-    return pl.Series(np.rint(time_s * 1e6).astype("datetime64[us]")).cast(INSTANT)
+    return pl.Series(np.rint(time_s * 1e6), nan_to_null=True).cast(pl.Int64).cast(INSTANT)
 
 
 def stays_frame(stays: Mapping[str, Stays]) -> pl.DataFrame:
@@ -156,20 +156,24 @@ def read_tails(frame: pl.DataFrame) -> Iterator[tuple[str, Tail]]:
         parts = (part(*numbers[name].tolist()) for name, part in _DETECTOR_PARTS.items())
         tail = Tail(
             detector=Detector(*parts),
-            seen=Seen(*(numbers[name] for name in Seen._fields)),
+            seen=Seen(*(_trace(numbers[name]) for name in Seen._fields)),
             closed=as_stays(numbers["closed"]),
-            recent=Trace(*(numbers[name] for name in Trace._fields)),
+            recent=_trace(numbers["recent"]),
             pending=as_stays(numbers["pending"]),
             staying=staying,
         )
         yield user, tail
 
 
+def _trace(numbers: Floats) -> Trace:
+    return Trace(*numbers.reshape(len(Trace._fields), -1))
+
+
 def _numbers(tail: Tail) -> dict[str, Floats]:
     return {
         "closed": tail.closed.view(np.float64, np.ndarray),
         "pending": tail.pending.view(np.float64, np.ndarray),
-        **tail.seen._asdict(),
-        **tail.recent._asdict(),
+        "recent": np.concatenate(tail.recent),
+        **{name: np.concatenate(trace) for name, trace in tail.seen._asdict().items()},
         **{name: np.array(part) for name, part in tail.detector._asdict().items()},
     }
