@@ -7,9 +7,9 @@ from wherenext.arrays import Floats, plain
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.places.given import metres_between
-from wherenext.signals.calendar import build_calendar, read_clocks, zone_names
-from wherenext.signals.timeline import Vocabulary
-from wherenext.tables import WEATHER, is_personal, seconds
+from wherenext.signals.calendar import read_clocks
+from wherenext.tables import is_personal, seconds
+from wherenext.timing.clocks import local_calendar
 
 #: A name reaches this far, or to the edge of a place that is wider.
 NAME_REACH_M = 250.0
@@ -19,6 +19,8 @@ MIN_DAYS, MIN_SHARE = 3, 0.4
 #: The local hours of each label, and how many of them a stay must fill for its day to count.
 _HOURS = {"home": (0, 6), "work": (9, 17)}
 _ENOUGH_H = 3
+#: One stay is never enough, however long.
+_MIN_STAYS = 2
 #: A longer stay is a logger switched off, or says no more than its first days do.
 _MOST_DAYS = 3
 
@@ -62,11 +64,14 @@ def _names(places: pl.DataFrame, names: pl.DataFrame) -> pl.Series:
 
 
 def _labels(visits: pl.DataFrame) -> pl.DataFrame:
-    """Return place and label for the places that have one."""
-    is_private = is_personal() | (pl.col("user").first() == pl.col("user").last()).over("place")
-    could_be = is_private & (pl.len().over("place") >= MIN_DAYS) & pl.col("end").is_not_null()
-    stays = visits.with_columns(could_be=could_be).filter(pl.col("end").is_not_null())
-    stays = stays.filter(pl.col("could_be").any().over("user"))
+    """Return place and label for the places that have one. Only visits with an end are evidence."""
+    stays = visits.clear()
+    if visits["end"].null_count() < visits.height:
+        # People come in order, so a place whose first and last visitors are one has no other.
+        is_private = is_personal() | (pl.col("user").first() == pl.col("user").last())
+        could_be = (is_private & (pl.len() >= _MIN_STAYS)).over("place")
+        stays = visits.with_columns(could_be=could_be).filter(pl.col("end").is_not_null())
+        stays = stays.filter(pl.col("could_be").any().over("user"))
     if stays.is_empty():
         return pl.DataFrame(schema={"place": pl.String, "label": pl.String})
     person = ("user", "label")
@@ -88,14 +93,9 @@ def _labels(visits: pl.DataFrame) -> pl.DataFrame:
 
 def _evidence(stays: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each night and each working day that a stay fills enough of."""
-    zones = Vocabulary()
-    zone = zones.encode(zone_names(stays))
-    years = stays["start"].dt.year().to_numpy()
-    span = (int(years.min()), int(years.max()) + 1)
-    calendar = build_calendar([str(name) for name in zones.ids], span, None, WEATHER.to_frame())
-    start, end = (
-        plain(column, np.float64) for column in stays.select(seconds("start"), seconds("end"))
-    )
+    first, last = stays.select(first=pl.col("start").min(), last=pl.col("start").max()).row(0)
+    calendar, zone = local_calendar(stays, first, last)
+    start, end = (plain(one, np.float64) for one in stays.select(seconds("start"), seconds("end")))
     arrived = read_clocks(calendar, zone, start)
     left_h: Floats = arrived["hour"] + (end - start) / HOUR_S
     found = []

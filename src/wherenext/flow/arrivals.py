@@ -70,7 +70,7 @@ class Events(NamedTuple):
 
     def between(self, since: float, until: float) -> "Events":
         rows = slice(*np.searchsorted(self.start, [since, until]))
-        return Events(*(column[rows] for column in self))
+        return Events._make(column[rows] for column in self)
 
 
 class Arrivals:

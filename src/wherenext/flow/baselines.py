@@ -7,7 +7,7 @@ from wherenext.flow.arrivals import Arrivals, Events
 from wherenext.localtime import DAY_S, HOUR_S, WEEK_S
 
 _WEEK_H = WEEK_S // HOUR_S
-_WEEKS, _LEVEL_HALF_LIFE_DAYS, _PROFILE_PRIOR = 8, 7.0, 10.0
+_WEEKS, _LEVEL_HALF_LIFE_DAYS, _PROFILE_PRIOR = 26, 14.0, 20.0
 
 
 def same_hour(arrivals: Arrivals, past: Events, sites: Ints, origin: float) -> Floats:

@@ -9,7 +9,7 @@ import polars as pl
 
 from wherenext.errors import InputError
 from wherenext.flow import rates
-from wherenext.flow.arrivals import Arrivals, Question
+from wherenext.flow.arrivals import MEMORY, Arrivals, Question
 
 _HOUR = timedelta(hours=1)
 
@@ -57,6 +57,11 @@ def forecast(
     if at <= earliest:
         raise InputError(
             f"No visit starts before {at:%F %R} UTC. Choose a time after {earliest:%F %R}."
+        )
+    if at - latest > MEMORY:
+        raise InputError(
+            f"The last visit was on {latest:%F}, over a year before {at:%F}. "
+            "Choose an earlier time, or update the model."
         )
     # Silence after the last visit is the end of the data, and not an empty town.
     known = min(at, latest + timedelta(seconds=1))

@@ -16,12 +16,13 @@ _SLOTS = int(np.prod(_SLOT_SHAPE))
 _CHUNK = 20_000
 
 #: The level is the mean of the recent rates with these half-lives, in days.
-_LEVEL_DAYS = (0.25, 2.0, 14.0)
+_LEVEL_DAYS = (0.2, 1.0, 10.0)
 #: How quickly a person's activity is forgotten, and how slowly their haunts.
 _ACTIVITY_DAYS, _HAUNT_DAYS = 7.0, 30.0
-_ACTIVITY_PRIOR, _LATELY = 2.0, 0.5
+#: A person's activity counts as steady for so many visits.
+_ACTIVITY_PRIOR = 4.0
 #: A site's rhythm counts the crowd's as so many arrivals near each slot.
-_RHYTHM_PRIOR = 1.0
+_RHYTHM_PRIOR = 0.2
 _SITE_SPREAD_H, _CROWD_SPREAD_H = 1.0, 0.4
 #: What other days say about a day: those of the same kind, and the rest.
 _SAME_KIND, _OTHER_KIND = 0.5, 0.1
@@ -114,5 +115,5 @@ def _site_shares(past: Events, memory: Floats, age_days: Floats) -> Floats:
     activity = (np.bincount(past.user, lately) + _ACTIVITY_PRIOR) / (
         np.bincount(past.user, memory) + _ACTIVITY_PRIOR
     )
-    weight = np.bincount(past.site, memory * activity[past.user] + _LATELY * lately)
+    weight = np.bincount(past.site, memory * activity[past.user])
     return np.asarray(weight / weight.sum())

@@ -10,18 +10,17 @@ from wherenext.models.base import Training
 from wherenext.signals.calendar import read_clocks
 from wherenext.signals.timeline import Queries, Timeline
 from wherenext.signals.world import World, chance
-from wherenext.timing.forecasting import DEPARTURE, GRID, UNIT_S, forecast
+from wherenext.timing.forecasting import DEPARTURE, GRID, UNIT_S, forecast, tabulate
 from wherenext.timing.precedents import (
     DAY_PARTS,
     GAP,
     QUANTILES,
     SITUATIONS,
     STAY,
+    STAYING,
     Precedents,
     Trait,
-    describe,
     shares,
-    tabulate,
 )
 
 _MOST_POOLED, _MOST_LEARNED, _MOST_CALIBRATED = 50_000, 2_500, 5_000
@@ -32,7 +31,8 @@ _LOW, _HALF, _HIGH, _EARLIEST_GUESS = 0.1, 0.5, 0.9, 0.3
 
 #: What is assumed before any data, and how many observations the assumptions count for.
 _USUAL_WAIT_S, _USUAL_SPREAD = {GAP: HOUR_S, STAY: 2 * HOUR_S}, 1.5
-_USUAL_WORTH = {Trait.place: 1.0, Trait.hour: 1.5, Trait.place_and_hour: 1.5, Trait.of_crowd: 1.0}
+_TELLING = {Trait.place: 1.0, Trait.hour: 1.5, Trait.place_and_hour: 1.5, Trait.of_crowd: 1.0}
+_USUAL_WORTH = np.array([_TELLING.get(trait, 0.0) for trait in Trait])
 _WORTH_PRIOR, _LEVELS_PRIOR = 2.0, 30
 
 
@@ -47,25 +47,26 @@ def fit(world: World, rows: Ints) -> dict[str, Floats]:
     rows = rows[rows > world.first[world.user[rows]]]
     training, timeline, calendar = Training(world, rows), world.timeline, world.around.calendar
     is_late = training.lateness() > _LATE
-    crowd_s = _pool(world, training.sample(rows, _MOST_POOLED))
-
+    weights = {
+        "crowd_s": _pool(world, training.sample(rows, _MOST_POOLED)),
+        "worth": np.tile(_USUAL_WORTH, (len(SITUATIONS), 1)),
+        "levels": np.tile(GRID, (DEPARTURE + 1, 1)),
+    }
     early = _by_situation(world, training.sample(rows[~is_late], _MOST_LEARNED))
-    worth = [
-        _learn_worth(
-            tabulate(timeline, describe(crowd_s, timeline, queries, calendar)),
-            _wait_ended(timeline, queries) - queries.now,
-        )
-        for queries in early
-    ]
-    weights = {"crowd_s": crowd_s, "worth": np.array(worth)}
+    for situation, queries in zip(SITUATIONS, early, strict=True):
+        found = tabulate(weights, timeline, queries, calendar)
+        real_s = _wait_ended(timeline, queries) - queries.now
+        weights["worth"][situation] = _learn_worth(found, real_s)
 
-    on_grid = {**weights, "levels": np.tile(GRID, (DEPARTURE + 1, 1))}
-    checks = []
-    for queries in _by_situation(world, training.sample(rows[is_late], _MOST_CALIBRATED)):
-        when = forecast(on_grid, timeline, queries, calendar)
-        checks.append(_calibrate(when.start, np.maximum(timeline.start[queries.row], queries.now)))
-    checks.append(_calibrate(when.departure, _wait_ended(timeline, queries)))
-    sooner, levels = map(np.array, zip(*checks, strict=True))
+    late, checks = _by_situation(world, training.sample(rows[is_late], _MOST_CALIBRATED)), {}
+    for situation, queries in zip(SITUATIONS, late, strict=True):
+        when = forecast(weights, timeline, queries, calendar)
+        checks[situation] = _calibrate(
+            when.start, np.maximum(timeline.start[queries.row], queries.now)
+        )
+        if situation == STAYING:
+            checks[DEPARTURE] = _calibrate(when.departure, _wait_ended(timeline, queries))
+    sooner, levels = map(np.array, zip(*checks.values(), strict=True))
     return {**weights, "sooner": sooner, "levels": levels}
 
 
@@ -100,8 +101,11 @@ def _by_situation(world: World, rows: Ints) -> list[Queries]:
     in_gaps = _cut_blindly(hidden, hidden.now, timeline.start[rows])
     staying = live.take(live.ongoing)
     in_stays = _cut_blindly(staying, timeline.start[staying.row - 1], timeline.end[staying.row - 1])
-    parts = [[hidden], [live.take(~live.ongoing), in_gaps], [staying, in_stays]]
-    return [Queries(*map(np.concatenate, zip(*parts[which], strict=True))) for which in SITUATIONS]
+    return [hidden, _joined(live.take(~live.ongoing), in_gaps), _joined(staying, in_stays)]
+
+
+def _joined(some: Queries, others: Queries) -> Queries:
+    return Queries._make(map(np.concatenate, zip(some, others, strict=True)))
 
 
 def _cut_blindly(queries: Queries, began: Floats, ended: Floats) -> Queries:
@@ -120,15 +124,16 @@ def _learn_worth(found: Precedents, real_s: Floats) -> Floats:
     """Make the real waits likely under the precedents' kernel density, by Fisher scoring."""
     apart = np.log((found.wait_s + UNIT_S) / (real_s[:, None] + UNIT_S)) / _BANDWIDTH
     closeness = ((1 + apart**2 / 3) ** -2).astype(np.float32)  # Student's t, for its long tails
-    usual = np.array([_USUAL_WORTH.get(trait, 0.0) for trait in Trait])
-    worth = usual.copy()
+    worth = _USUAL_WORTH.copy()
     for _ in range(_STEPS):
         share = shares(found, worth)
         credit = share * closeness
         credit /= credit.sum(axis=1, keepdims=True)
         slopes = ((credit - share)[:, None] @ found.traits)[:, 0].astype(np.float64)
         curvature = slopes.T @ slopes + _WORTH_PRIOR * np.eye(len(Trait))
-        step = np.linalg.solve(curvature, slopes.sum(axis=0) - _WORTH_PRIOR * (worth - usual))
+        step = np.linalg.solve(
+            curvature, slopes.sum(axis=0) - _WORTH_PRIOR * (worth - _USUAL_WORTH)
+        )
         worth += step / max(1, np.abs(step).max())
     return worth
 

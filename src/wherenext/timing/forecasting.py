@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats
+from wherenext.arrays import Floats, Singles
 from wherenext.compiled import inner, kernel
 from wherenext.signals.calendar import Calendar
 from wherenext.signals.timeline import Queries, Timeline
@@ -50,11 +50,26 @@ def forecast(weights: Weights, timeline: Timeline, queries: Queries, calendar: C
     No instant is before the query's `now`. A query with no past gets NaN. Where `at` is given it
     is the start, and the departure is no later.
     """
-    shape = (len(queries.row), weights["levels"].shape[1])
+    return _run(weights, timeline, queries, calendar, Precedents.room_for(1))
+
+
+def tabulate(
+    weights: Weights, timeline: Timeline, queries: Queries, calendar: Calendar
+) -> Precedents:
+    """Return the precedents that a few queries are forecast from, padded with zeros."""
+    found = Precedents.room_for(queries.size)
+    _run(weights, timeline, queries, calendar, found)
+    return found
+
+
+def _run(
+    weights: Weights, timeline: Timeline, queries: Queries, calendar: Calendar, found: Precedents
+) -> When:
+    """Forecast, leaving each query's precedents in a slot of its own if `found` has the room."""
+    shape = (queries.size, weights["levels"].shape[1])
     when = When(np.empty(shape), np.empty(shape))
     setting = describe(weights["crowd_s"], timeline, queries, calendar)
-    scratch = Precedents.room_for(1)
-    _forecast(timeline, setting, queries.at, weights["worth"], weights["levels"], scratch, when)
+    _forecast(timeline, setting, queries.at, weights["worth"], weights["levels"], found, when)
     return when
 
 
@@ -75,12 +90,13 @@ def _forecast(
             start[level] = departure[level] = math.nan
         if setting.row[query] <= setting.first[query]:
             continue
-        gather(timeline, setting, query, found, 0)
-        staying, now, weight = setting.ongoing[query], setting.now[query], room[: found.count[0]]
-        _weigh(found, worth[found.situation[0]], weight)
-        _quantiles(found.start_s[0], weight, levels[found.situation[0]], bins, start)
+        slot = query % len(found.size)
+        gather(timeline, setting, query, found, slot)
+        staying, now, weight = setting.ongoing[query], setting.now[query], room[: found.size[slot]]
+        _weigh(found.traits[slot], worth[found.situation[slot]], weight)
+        _quantiles(found.start_s[slot], weight, levels[found.situation[slot]], bins, start)
         if staying:
-            _quantiles(found.wait_s[0], weight, levels[DEPARTURE], bins, departure)
+            _quantiles(found.wait_s[slot], weight, levels[DEPARTURE], bins, departure)
         for level in range(len(start)):
             start[level] = now + start[level] if math.isnan(at[query]) else max(at[query], now)
             if staying:
@@ -88,11 +104,11 @@ def _forecast(
 
 
 @inner
-def _weigh(found: Precedents, worth: Floats, weight: Floats) -> None:
+def _weigh(traits: Singles, worth: Floats, weight: Floats) -> None:
     for number in range(len(weight)):
         score = 0.0
         for trait in range(TRAITS):
-            score += worth[trait] * found.traits[0, number, trait]
+            score += worth[trait] * traits[number, trait]
         weight[number] = math.exp(score)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherenext.arrays import Flags, Floats, Ints, Singles
-from wherenext.compiled import inner, kernel
+from wherenext.compiled import inner
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.signals.calendar import Calendar, read_clocks
@@ -70,7 +70,7 @@ class Setting(NamedTuple):
 class Precedents(NamedTuple):
     """Up to MOST precedents for each of some queries. Waits are counted from now."""
 
-    count: Ints
+    size: Ints
     situation: Ints
     traits: Singles
     wait_s: Floats  # until the departure if the last visit is ongoing, else until the next start
@@ -81,12 +81,12 @@ class Precedents(NamedTuple):
     def room_for(queries: int) -> "Precedents":
         shape = (queries, MOST)
         return Precedents(
-            np.empty(queries, np.int64),
-            np.empty(queries, np.int64),
-            np.empty((*shape, TRAITS), np.float32),
-            np.empty(shape),
-            np.empty(shape),
-            np.empty(shape, np.int64),
+            np.zeros(queries, np.int64),
+            np.zeros(queries, np.int64),
+            np.zeros((*shape, TRAITS), np.float32),
+            np.zeros(shape),
+            np.zeros(shape),
+            np.zeros(shape, np.int64),
         )
 
 
@@ -106,27 +106,11 @@ def describe(crowd_s: Floats, timeline: Timeline, queries: Queries, calendar: Ca
     )
 
 
-def tabulate(timeline: Timeline, setting: Setting) -> Precedents:
-    """Return the precedents of a few queries, padded with zeros."""
-    found = Precedents.room_for(len(setting.row))
-    for column in found:
-        column.fill(0)
-    _tabulate(timeline, setting, found)
-    return found
-
-
 def shares(found: Precedents, worth: Floats) -> Singles:
     """Return each precedent's share of its query's weight, given the worth of each trait."""
     weight = np.exp(found.traits @ worth.astype(np.float32)[..., None])[..., 0]
-    weight *= np.arange(MOST) < found.count[:, None]
+    weight *= np.arange(MOST) < found.size[:, None]
     return np.asarray(weight / weight.sum(axis=1, keepdims=True))
-
-
-@kernel
-def _tabulate(timeline: Timeline, setting: Setting, found: Precedents) -> None:
-    for query in range(len(setting.row)):
-        if setting.row[query] > setting.first[query]:
-            gather(timeline, setting, query, found, query)
 
 
 @inner
@@ -140,7 +124,7 @@ def gather(timeline: Timeline, setting: Setting, query: int, found: Precedents, 
     today = clock.day + int(days_ago) - setting.first_day
     days_off = setting.is_day_off[timeline.zone[last]]
 
-    found.count[slot] = 0
+    found.size[slot] = 0
     found.situation[slot] = STAYING if staying else UNDER_WAY if spent_s > _SHORT_S else JUST_LEFT
     for row in range(max(first, last - WINDOW), last):
         if staying and math.isnan(timeline.end[row]):
@@ -176,8 +160,8 @@ def _by_the_clock(lasted_s: float, later_s: float) -> float:
 @inner
 def _add(found: Precedents, slot: int, wait_s: float, onward_s: float, next_row: int) -> int:
     """Append a precedent, with blank traits, and return its number."""
-    number = found.count[slot]
-    found.count[slot] += 1
+    number = found.size[slot]
+    found.size[slot] += 1
     found.wait_s[slot, number], found.start_s[slot, number] = wait_s, wait_s + onward_s
     found.next_row[slot, number] = next_row
     for trait in range(TRAITS):

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from wherenext.arrays import Floats
+from wherenext.arrays import Floats, Ints
 from wherenext.errors import InputError
 from wherenext.localtime import DAY_S
 from wherenext.models.ranking import Ranking
 from wherenext.signals.calendar import Calendar
 from wherenext.signals.timeline import NONE, Queries, Timeline
-from wherenext.timing.forecasting import GRID, Weights
-from wherenext.timing.precedents import SITUATIONS, WINDOW, describe, shares, tabulate
+from wherenext.timing.forecasting import GRID, Weights, tabulate
+from wherenext.timing.precedents import SITUATIONS, WINDOW, shares
 
 _CHUNK = 512
 #: How much a precedent that led elsewhere says about the time it takes to go straight there.
 _ELSEWHERE = 0.2
 #: How far a precedent's own sequel is trusted, against the person's steady rate of visits there.
-_SEQUEL = 0.7
+_SEQUEL = 0.85
 
 
 def chance_within(
@@ -53,7 +53,7 @@ def _routes(
     horizon_s: float,
 ) -> tuple[Floats, Floats]:
     """Return the chance of arriving in time if the place is next, and if another is."""
-    found = tabulate(timeline, describe(weights["crowd_s"], timeline, queries, calendar))
+    found = tabulate(weights, timeline, queries, calendar)
     share = shares(found, weights["worth"][found.situation])
     given_s = np.maximum(queries.at - queries.now, 0)[:, None]
     spare_s = horizon_s - np.where(np.isnan(given_s), found.start_s, given_s)
@@ -72,9 +72,9 @@ def _routes(
 
 
 def _onward(
-    timeline: Timeline, queries: Queries, next_row: np.ndarray, place: int, spare_s: Floats
+    timeline: Timeline, queries: Queries, next_row: Ints, place: int, spare_s: Floats
 ) -> Floats:
-    """Return, for each precedent, the chance of getting from its next visit to the place in time."""
+    """Return each precedent's chance of getting from its next visit to the place in time."""
     oldest = np.maximum(queries.first, queries.row - WINDOW)[:, None]
     rows = np.minimum(oldest + np.arange(WINDOW), queries.row[:, None] - 1)
     is_there = (timeline.place[rows] == place) & (np.diff(rows, prepend=NONE) > 0)
@@ -90,4 +90,5 @@ def _onward(
     # A sequel that the present cuts short goes on at the steady rate.
     unseen = -np.expm1(-rate_per_s * np.maximum(spare_s - (now - set_out), 0))
     sequel = np.where(took_s <= spare_s, 1, unseen)
-    return np.where(next_row == NONE, steady, _SEQUEL * sequel + (1 - _SEQUEL) * steady)
+    trust = _SEQUEL * (next_row != NONE)
+    return np.asarray(trust * sequel + (1 - trust) * steady)
