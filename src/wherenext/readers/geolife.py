@@ -62,7 +62,8 @@ def _load(user: str, names: Sequence[str]) -> pl.DataFrame:
     # The pages that are never written to take no memory.
     room = sum(sizes_bytes) // plt_lines.MIN_LINE_BYTES + len(paths)
     points = plt_lines.Points(np.empty(room, np.int64), np.empty(room), np.empty(room))
-    counts, irregular, done = [], [], 0
+    irregular: list[pl.DataFrame] = []
+    counts, done = [], 0
     for path, size_bytes in zip(paths, sizes_bytes, strict=True):
         free = plt_lines.Points(points.time_us[done:], points.lat[done:], points.lon[done:])
         count = plt_lines.parse(_body(path, size_bytes), free)

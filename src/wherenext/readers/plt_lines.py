@@ -94,7 +94,7 @@ def _seconds(text: Text, at: int) -> int:
     is_sound = True
     for place in range(len(_STAMP)):
         slack = 9 if _STAMP[place] == _ZERO else 0
-        is_sound &= 0 <= _digit(text, at + place) + _ZERO - np.int64(_STAMP[place]) <= slack
+        is_sound &= bool(0 <= _digit(text, at + place) + _ZERO - np.int64(_STAMP[place]) <= slack)
     year = 100 * _two_digits(text, at + 1) + _two_digits(text, at + 3)
     month, day = _two_digits(text, at + 6), _two_digits(text, at + 9)
     hour, minute = _two_digits(text, at + 12), _two_digits(text, at + 15)
