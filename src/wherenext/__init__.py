@@ -1,1 +1,79 @@
-"""Next-location prediction from GPS traces or check-ins."""
+"""Next-location prediction from GPS traces or check-ins.
+
+    import wherenext as wn
+
+    predictor = wn.fit(wn.read("Timeline.json"))
+    predictor.predict(top=3)
+
+Names are imported on first use, so that importing the package loads no numeric library.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+_EXPORTS = {
+    "api": ["evaluate", "find_visits", "fit", "load"],
+    "errors": ["InputError", "ModelFileError", "UnknownUserError"],
+    "evaluation.result": ["Evaluation"],
+    "models.adaboost_markov": ["AdaboostMarkov"],
+    "models.amc": ["Amc"],
+    "models.base": ["Model", "Training"],
+    "models.baselines": ["MostFrequent", "RepeatLast"],
+    "models.fmc": ["Fmc"],
+    "models.lore": ["Lore"],
+    "models.markov": ["EqualMarkov", "Markov"],
+    "models.mdc_mcm": ["MdcMcm"],
+    "models.ranker": ["Ranker"],
+    "models.sti": ["Sti"],
+    "models.usg": ["Usg"],
+    "places.adpc": ["ADPC"],
+    "places.settings": ["PlaceSettings"],
+    "prediction.predictor": ["Predictor"],
+    "readers": ["read"],
+    "signals.needs": ["Batch", "Needs"],
+    "tables": ["History"],
+    "writers": ["write"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from wherenext.api import evaluate as evaluate
+    from wherenext.api import find_visits as find_visits
+    from wherenext.api import fit as fit
+    from wherenext.api import load as load
+    from wherenext.errors import InputError as InputError
+    from wherenext.errors import ModelFileError as ModelFileError
+    from wherenext.errors import UnknownUserError as UnknownUserError
+    from wherenext.evaluation.result import Evaluation as Evaluation
+    from wherenext.models.adaboost_markov import AdaboostMarkov as AdaboostMarkov
+    from wherenext.models.amc import Amc as Amc
+    from wherenext.models.base import Model as Model
+    from wherenext.models.base import Training as Training
+    from wherenext.models.baselines import MostFrequent as MostFrequent
+    from wherenext.models.baselines import RepeatLast as RepeatLast
+    from wherenext.models.fmc import Fmc as Fmc
+    from wherenext.models.lore import Lore as Lore
+    from wherenext.models.markov import EqualMarkov as EqualMarkov
+    from wherenext.models.markov import Markov as Markov
+    from wherenext.models.mdc_mcm import MdcMcm as MdcMcm
+    from wherenext.models.ranker import Ranker as Ranker
+    from wherenext.models.sti import Sti as Sti
+    from wherenext.models.usg import Usg as Usg
+    from wherenext.places.adpc import ADPC as ADPC
+    from wherenext.places.settings import PlaceSettings as PlaceSettings
+    from wherenext.prediction.predictor import Predictor as Predictor
+    from wherenext.readers import read as read
+    from wherenext.signals.needs import Batch as Batch
+    from wherenext.signals.needs import Needs as Needs
+    from wherenext.tables import History as History
+    from wherenext.writers import write as write
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -69,6 +69,20 @@ def is_personal() -> pl.Expr:
     return pl.col("place").str.starts_with(pl.col("user") + ":")
 
 
+def with_visit_ids(visits: pl.DataFrame) -> pl.DataFrame:
+    """Give each visit without an id `USER@SECONDS`, and `#2`, `#3`... to those that tie."""
+    stem = pl.format("{}@{}", "user", pl.col("start").dt.epoch("s"))
+    tie = pl.col("start").cum_count().over("user", pl.col("start").dt.epoch("s"))
+    derived = pl.when(tie == 1).then(stem).otherwise(pl.format("{}#{}", stem, tie))
+    return visits.with_columns(pl.coalesce("visit", derived))
+
+
+def instants(seconds: object) -> pl.Series:
+    """Return the kernels' seconds since 1970 as instants. NaN becomes null."""
+    microseconds = pl.Series(values=seconds, dtype=pl.Float64).fill_nan(None) * 1e6
+    return microseconds.round().cast(pl.Int64).cast(INSTANT)
+
+
 def seconds(column: str) -> pl.Expr:
     """Return an instant as seconds since 1970, the kernels' clock. Null becomes NaN."""
     return (pl.col(column).dt.epoch("us") / 1e6).fill_null(float("nan"))

@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import json
 import re
 
 from wherenext.errors import InputError
@@ -32,13 +33,33 @@ def built_in(name: str) -> type[Model]:
     return found
 
 
+def split_names(text: str) -> list[str]:
+    """Split a list of models at the commas that are not inside a setting's brackets."""
+    return [name.strip() for name in re.split(r",(?![^\[]*\])", text) if name.strip()]
+
+
 def create(model: str | Model) -> Model:
-    """Return a fresh model from its name, or a copy of one, so that fitting leaves it alone."""
+    """Return a fresh model from its name, or a copy of one, so that fitting leaves it alone.
+
+    A name may carry settings with JSON values: `adaboost-markov:max_order=2`.
+    """
     if isinstance(model, Model):
         return copy.deepcopy(model)
-    if order := re.fullmatch(r"markov-(\d+)", model):
-        return built_in("markov-N")(order=int(order[1]))  # type: ignore[call-arg]
-    if model not in BUILT_IN or model == "markov-N":
+    name, *pairs = model.split(":")
+    if order := re.fullmatch(r"markov-(\d+)", name):
+        name, pairs = "markov-N", [f"order={int(order[1])}"]
+    elif name not in BUILT_IN or name == "markov-N":
         names = ", ".join(BUILT_IN).replace("markov-N", "markov-1, markov-2, ...")
-        raise InputError(f"Unknown model {model!r}. Choose from {names}.")
-    return built_in(model)()
+        raise InputError(f"Unknown model {name!r}. Choose from {names}.")
+    kind = built_in(name)
+    try:
+        settings = (pair.split("=", 1) for pair in pairs)
+        created = kind(**{key: json.loads(value) for key, value in settings})
+        created.needs  # noqa: B018 (checks the settings)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot read the settings in {model!r}. Write NAME:SETTING=VALUE, for {kind()!r}."
+        ) from error
+    return created

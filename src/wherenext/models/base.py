@@ -50,6 +50,8 @@ class Model(ABC):
 
     #: Whether scores are probabilities already, which leave the rest to "none of these".
     calibrated: ClassVar[bool] = False
+    #: Whether predictions also say when the next visit starts.
+    says_when: ClassVar[bool] = False
 
     @property
     def name(self) -> str:

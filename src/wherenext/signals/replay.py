@@ -6,7 +6,6 @@ visits absorbed before it, so the future cannot leak.
 
 from typing import NamedTuple
 
-
 from wherenext.arrays import Ints, Singles
 from wherenext.compiled import inner, kernel
 from wherenext.signals import (

@@ -1,5 +1,6 @@
 """Everybody's visits, indexed for the replay. It is all a cache: the visits table is the truth."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ import polars as pl
 
 from wherenext import execution
 from wherenext.arrays import Flags, Floats, Ints, plain
+from wherenext.localtime import country_of
 from wherenext.signals import social
 from wherenext.signals.calendar import build_calendar, zone_names
 from wherenext.signals.logs import build_crowd
@@ -66,6 +68,27 @@ class World:
         crowd = build_crowd(self.timeline, self.user, shared, self._calendar, community)
         self.around = Surroundings(self._calendar, crowd, graph)
 
+    @property
+    def countries(self) -> list[str]:
+        """The countries whose holidays apply."""
+        found = (self.context.country or country_of(zone) for zone in self.zones.codes)
+        return sorted({country for country in found if country})
+
+    def narrowed(self, needs: Needs) -> "World":
+        """Return this world for a model that needs no more than it was built for."""
+        world = copy.copy(self)
+        world.needs = needs
+        if not needs.communities:
+            crowd = self.around.crowd._replace(community=np.zeros(0, np.int64))
+            world.around = self.around._replace(crowd=crowd)
+        return world
+
+    def on(self, timeline: Timeline) -> "World":
+        """Return these surroundings with other visits to replay."""
+        world = copy.copy(self)
+        world.timeline = timeline
+        return world
+
     def encode(self, visits: pl.DataFrame) -> Timeline:
         """Turn visits into arrays. They may be newer than this world; the calendar then grows."""
         if self.needs.reads_clock and visits.height:
@@ -99,17 +122,17 @@ class World:
         """Ask for these visits, each from the end of the one before it.
 
         Mode "given" reveals the target's start. Mode "live" asks partway through the visit before,
-        or through the wait after a check-in. A first visit is asked for at `strangers_at`, or at
-        its own start if that is earlier.
+        or through the wait after a check-in; "waiting" always asks during that wait. A first visit
+        is asked for at `strangers_at`, or at its own start if that is earlier.
         """
         timeline, user = self.timeline, self.user[rows]
         first, target = self.first[user], timeline.start[rows]
         has_past = rows > first
         now = np.where(has_past, timeline.last_known(rows - 1), np.fmin(target, strangers_at))
         ongoing = np.zeros(len(rows), np.bool_)
-        if mode == "live":
-            since = timeline.start[rows - 1]
-            ongoing = has_past & ~np.isnan(timeline.end[rows - 1])
+        if mode in ("live", "waiting"):
+            ongoing = has_past & ~np.isnan(timeline.end[rows - 1]) & (mode == "live")
+            since = np.where(ongoing, timeline.start[rows - 1], now)
             cut = since + chance(since) * (np.where(ongoing, now, target) - since)
             now = np.where(has_past, cut, now)
         at = target if mode == "given" else np.full(len(rows), np.nan)

@@ -1,0 +1,177 @@
+"""The calls that take history from any source to visits, a predictor or an evaluation."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wherenext import execution, readers, timing
+from wherenext.errors import InputError
+from wherenext.evaluation.harness import BASELINES, Harness
+from wherenext.evaluation.result import Evaluation
+from wherenext.evaluation.splits import Split, boundary, is_training, split_visits
+from wherenext.files import PathLike
+from wherenext.labels import label_places
+from wherenext.models import DEFAULT, create
+from wherenext.models.base import MODES, Model, Training
+from wherenext.places import Diary, Observed, PlaceSettings, observe, settle, summarise
+from wherenext.prediction.ledger import Ledger, informed
+from wherenext.prediction.predictor import Predictor
+from wherenext.readers import Source
+from wherenext.signals.world import Context, World
+from wherenext.tables import NAMES, with_visit_ids
+
+#: A file or a frame.
+Table = PathLike | Any
+
+_DEFAULT_PLACES = PlaceSettings()
+_QUERIES = {
+    "hidden": "time hidden, asked as the last visit ends",
+    "live": "time hidden, asked partway through the last visit",
+    "given": "time given",
+}
+_log = logging.getLogger(__name__)
+
+
+def find_visits(
+    source: Source,
+    *,
+    places: PlaceSettings = _DEFAULT_PLACES,
+    split: Split | None = None,
+    names: Table | None = None,
+    client: Any = None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the visits and the places. With a `split`, the very table that `evaluate` uses."""
+    named = _names(names)
+    with execution.running_on(client):
+        observed = _observe(source, places, split)
+    diary = _settle(observed, places) if split is None else split_visits(observed, places, split)[0]
+    return with_visit_ids(diary.visits), label_places(diary.visits, summarise(diary), named)
+
+
+def fit(
+    source: Source,
+    model: str | Model = DEFAULT,
+    *,
+    places: PlaceSettings = _DEFAULT_PLACES,
+    friends: Table | None = None,
+    weather: Table | None = None,
+    names: Table | None = None,
+    country: str | None = None,
+    modes: Sequence[str] = MODES,
+    client: Any = None,
+) -> Predictor:
+    """Find places and fit a model. With a `role` column, only `train` rows are learned from.
+
+    Args:
+        source: Anything that `read` takes, or what it returned.
+        model: A model's name, or a model with its settings.
+        places: How fixes become visits.
+        friends: An edge list of friendships.
+        weather: An hourly or daily table of the weather.
+        names: Rows of name, lat and lon, to call places by.
+        country: Whose public holidays apply. By default, it follows from the coordinates.
+        modes: The ways of asking to fit for, of "hidden", "live" and "given". Fewer is quicker.
+        client: A Dask client to run on.
+    """
+    fitted, context = create(model), informed(Context(), friends, weather, country)
+    needs, named = fitted.needs, _names(names)
+    with execution.running_on(client):
+        diary = _settle(_observe(source, places), places)
+        training = is_training(diary.visits).to_numpy()
+        if not training.any():
+            raise InputError("No visit has the role `train`. Mark some, or drop the role column.")
+        world, rows = World(diary.visits, context, needs, training), np.flatnonzero(training)
+        _note_countries(world)
+        fitted.fit(Training(world, rows, modes))
+        clock = timing.fit(world, rows) if fitted.says_when else {}
+    context = replace(context, community=world.around.crowd.community)
+    return Predictor(fitted, Ledger(diary, context, needs, named, world), places, clock)
+
+
+def evaluate(
+    source: Source,
+    models: str | Model | Sequence[str | Model] | None = None,
+    *,
+    split: Split | None = None,
+    time_given: bool = False,
+    live: bool = False,
+    score: Table | None = None,
+    places: PlaceSettings = _DEFAULT_PLACES,
+    friends: Table | None = None,
+    weather: Table | None = None,
+    country: str | None = None,
+    client: Any = None,
+) -> Evaluation:
+    """Fit models on the earlier visits and score them on the later, beside simple baselines.
+
+    Args:
+        models: Names or models. By default the ranker or, with `score`, only the baselines.
+        split: A share such as 0.8 (the default), an instant, or "per-user:0.8".
+        time_given: Tell the models when each target starts.
+        live: Ask partway through each visit, not at its end.
+        score: An outside model's predictions, to score on the same targets.
+
+    The other arguments are those of `fit`.
+    """
+    if time_given and live:
+        raise InputError("Evaluate one way at a time: with the time given, or live.")
+    mode = "given" if time_given else "live" if live else "hidden"
+    if models is None:
+        models = [DEFAULT] if score is None else []
+    chosen = [create(model) for model in ([models] if isinstance(models, str | Model) else models)]
+    chosen += [create(name) for name in BASELINES if name not in {model.name for model in chosen}]
+    outside = None if score is None else readers.read_predictions(score)
+    context = informed(Context(), friends, weather, country)
+    with execution.running_on(client):
+        diary, how = split_visits(_observe(source, places, split), places, split)
+        harness = Harness(diary.visits, context, chosen, mode)
+        settings = {
+            "split": how,
+            "query": _QUERIES[mode],
+            "models": [repr(model) for model in chosen],
+            "places": _describe(places) if diary.anchors.height else "as given",
+            "friendships": context.friends.height // 2,
+            "weather_rows": context.weather.height,
+            "countries": harness.world.countries,
+        }
+        return harness.run(outside, settings)
+
+
+def load(path: PathLike, model: type[Model] | None = None) -> Predictor:
+    """Read a model file. For a model that is not built in, give its class."""
+    return Predictor.load(path, model)
+
+
+def _observe(source: Source, places: PlaceSettings, split: Split | None = None) -> Observed:
+    boundary(split)  # a bad split is refused before the long work
+    observed = observe(readers.read(source), places)
+    if observed.visits.is_empty():
+        raise InputError(
+            f"The input holds no visit: nobody stays within {places.radius_m:g} m for "
+            f"{places.min_stay.total_seconds() / 60:g} minutes. Give a longer history, or change "
+            "--radius or --min-stay."
+        )
+    return observed
+
+
+def _settle(observed: Observed, places: PlaceSettings) -> Diary:
+    return settle(observed, places, is_training(observed.visits))
+
+
+def _names(names: Table | None) -> pl.DataFrame:
+    return NAMES.to_frame() if names is None else readers.read_names(names)
+
+
+def _note_countries(world: World) -> None:
+    if world.countries and not world.context.country:
+        shown = ", ".join(world.countries[:8]) + (", ..." if len(world.countries) > 8 else "")
+        _log.info("Holidays follow the coordinates: %s. Set --country to override.", shown)
+
+
+def _describe(places: PlaceSettings) -> str:
+    minutes = places.min_stay.total_seconds() / 60
+    return f"{places.method}, radius {places.radius_m:g} m, stays of {minutes:g} min or more"

@@ -1,0 +1,65 @@
+"""The command line: a thin shell over the library. `--help` imports no numeric library."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from wherenext.cli import evaluating, flow, modelling, predicting, tables
+from wherenext.cli.display import note
+from wherenext.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    tables.convert,
+    tables.visits,
+    modelling.fit,
+    predicting.predict,
+    evaluating.evaluate,
+    modelling.update,
+    modelling.forget,
+    flow.flow,
+):
+    app.command()(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(version("wherenext"))
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find each person's places in GPS traces or check-ins, and say where they go next."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Notes go to standard error, and bad input exits with status 2."""
+    from wherenext.execution import show_progress
+
+    show_progress.set(sys.stderr.isatty())
+    log = logging.getLogger("wherenext")
+    log.handlers, log.level = [logging.StreamHandler()], logging.INFO
+    try:
+        app(arguments, prog_name="wherenext")
+    except InputError as error:
+        note(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        note(
+            f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+        )
+        sys.exit(2)

@@ -1,0 +1,121 @@
+"""The evaluate command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import wherenext as wn
+from wherenext.cli.display import note, percent, print_json, print_table
+from wherenext.cli.modelling import MODEL_HELP
+from wherenext.cli.options import (
+    AsJson,
+    Inputs,
+    Placing,
+    Reading,
+    Scheduler,
+    Surroundings,
+    check_outputs,
+    cluster,
+    with_groups,
+)
+
+_METRICS = {"acc1": "Acc@1", "acc5": "Acc@5", "acc10": "Acc@10", "mrr": "MRR"}
+
+
+@with_groups
+def evaluate(
+    inputs: Inputs,
+    reading: Reading,
+    placing: Placing,
+    surroundings: Surroundings,
+    model: Annotated[list[str] | None, Option(metavar="A,B", help=MODEL_HELP)] = None,
+    split: Annotated[str | None, Option(help="0.8 (default), TIME or per-user:0.8.")] = None,
+    time_given: Annotated[bool, Option("--time-given", help="Reveal each target's start.")] = False,
+    live: Annotated[bool, Option("--live", help="Ask in the middle of each stay.")] = False,
+    predictions: Annotated[Path | None, Option(help="Write each target's top 20.")] = None,
+    score: Annotated[Path | None, Option(help="Score an outside model's predictions.")] = None,
+    as_json: AsJson = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Score models on later visits, beside simple baselines."""
+    from wherenext.models import create, split_names
+
+    check_outputs([*inputs, *filter(None, [score])], predictions)
+    models = [create(name) for names in model or () for name in split_names(names)]
+    context = surroundings.keywords(reading.timezone)
+    del context["names"]  # they change no score
+    with cluster(scheduler):
+        evaluation = wn.evaluate(
+            reading.read(inputs),
+            models or None,
+            split=reading.split(split),
+            time_given=time_given,
+            live=live,
+            score=score,
+            places=placing.settings(),
+            **context,
+        )
+    if predictions is not None:
+        wn.write(evaluation.predictions, predictions)
+        note(f"Wrote the predictions to {predictions}.")
+    if as_json:
+        print_json(evaluation.to_dict())
+    else:
+        show(evaluation)
+
+
+def show(evaluation: "wn.Evaluation") -> None:
+    data, settings = evaluation.data, evaluation.settings
+    typer.echo(
+        f"Split: {settings['split']}.\nQueries: {settings['query']}.\n"
+        f"Places: {settings['places']}. Holidays: {', '.join(settings['countries']) or 'none'}.\n"
+        f"{data['visits']:,} visits by {data['people']:,} people; "
+        f"{data['training_visits']:,} train.\n"
+        f"Of the targets, {data['new_place_share']:.1%} are at a place new to the person, and "
+        f"{data['untrained_share']:.1%} are by people with no training data."
+    )
+    for kind, title in (("all", "All targets"), ("moves", "Moves only")):
+        _show_scores(evaluation, kind, title)
+    for model, details in evaluation.details.items():
+        facts = [f"{name}: {value}" for name, value in details.get("fitted", {}).items()]
+        if facts:
+            facts.append(f"calibration error: {details['calibration_error']:.3f}")
+        if "interval_coverage" in details:
+            facts.append(f"the 80% interval of the start covers {details['interval_coverage']:.1%}")
+            facts.append(f"median error: {details['median_error_min']:.0f} min")
+        if facts:
+            typer.echo(f"\n{model}: {'; '.join(facts)}")
+
+
+def _show_scores(evaluation: "wn.Evaluation", kind: str, title: str) -> None:
+    scores = evaluation.scores.filter(targets=kind).to_dicts()
+    typer.echo(f"\n{title}: {scores[0]['count']:,} by {scores[0]['people']:,} people.", nl=False)
+    if not scores[0]["count"]:
+        typer.echo()
+        return
+    typer.echo(" In %, pooled (mean over people).")
+    print_table(
+        ["model", *_METRICS.values()],
+        (
+            [
+                row["model"],
+                *(f"{percent(row[m])} ({percent(row[f'person_{m}'])})" for m in _METRICS),
+            ]
+            for row in scores
+        ),
+    )
+    compared = evaluation.comparisons.filter(targets=kind).to_dicts()
+    baselines = sorted({row["baseline"] for row in compared})
+    gains = {
+        (row["model"], row["baseline"]): "{} [{}, {}]".format(
+            *(percent(row[end], "+") for end in ("difference", "low", "high"))
+        )
+        for row in compared
+    }
+    typer.echo()
+    print_table(
+        ["Acc@1 gain [95%] over", *baselines],
+        ([row["model"], *(gains.get((row["model"], b), "") for b in baselines)] for row in scores),
+    )

@@ -1,0 +1,199 @@
+"""Options that several commands share. Nothing here imports a numeric library until it runs."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import wherenext as wn
+from wherenext.errors import InputError
+
+if TYPE_CHECKING:
+    from wherenext.tables import History
+
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files, folders or archives.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Output = Annotated[Path, Option("--out", "-o", help="The file to write: .csv, .parquet, .geojson.")]
+MaybeOutput = Annotated[
+    Path | None, Option("--out", "-o", help="Write to a .csv, .parquet or .geojson file.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
+
+_UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def _reading(help: str, metavar: str) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Reading")
+
+
+def _placing(help: str, metavar: str) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Places")
+
+
+def _context(help: str, metavar: str) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Context")
+
+
+@dataclass(frozen=True)
+class Reading:
+    format: Annotated[str | None, _reading("The format, if not the one recognised.", "NAME")] = None
+    columns: Annotated[
+        str | None, _reading("Which column is which: lat=Breite,time=Zeit.", "PAIRS")
+    ] = None
+    timezone: Annotated[
+        str | None, _reading("The zone of times that have none: Europe/Berlin.", "ZONE")
+    ] = None
+    user_from: Annotated[
+        str | None, _reading("Name people after their folder or file.", "folder|file")
+    ] = None
+    date_order: Annotated[str | None, _reading("How to read 03/04/2024.", "dmy|mdy")] = None
+
+    def read(self, inputs: list[Path]) -> "History":
+        pairs = [pair.partition("=") for pair in self.columns.split(",")] if self.columns else []
+        if not all(ours and theirs for ours, _, theirs in pairs):
+            raise InputError(f"Cannot read --columns {self.columns!r}. Write lat=Breite,time=Zeit.")
+        columns = {ours.strip(): theirs.strip() for ours, _, theirs in pairs}
+        return wn.read(inputs, **dataclasses.asdict(self) | {"columns": columns or None})
+
+    def split(self, text: str | None) -> str | datetime | None:
+        """Return a --split, with a time read in --timezone."""
+        if text and self.timezone and re.match(r"\d{4}-", text):
+            return instant(text, self.timezone)
+        return text
+
+
+@dataclass(frozen=True)
+class Placing:
+    method: Annotated[
+        str | None, _placing("Find places from stays (default) or TD-ADO points.", "stays|tdado")
+    ] = None
+    radius: Annotated[float | None, _placing("Of a stay, in metres. Default: 100.", "M")] = None
+    min_stay: Annotated[str | None, _placing("The shortest visit. Default: 5m.", "DURATION")] = None
+
+    def settings(self, base: "wn.PlaceSettings | None" = None) -> "wn.PlaceSettings":
+        min_stay = None if self.min_stay is None else duration(self.min_stay)
+        given: dict[str, Any] = {
+            "method": self.method,
+            "radius_m": self.radius,
+            "min_stay": min_stay,
+        }
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return dataclasses.replace(base or wn.PlaceSettings(), **chosen)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    friends: Annotated[Path | None, _context("An edge list of friendships.", "FILE")] = None
+    weather: Annotated[Path | None, _context("An hourly or daily weather table.", "FILE")] = None
+    names: Annotated[Path | None, _context("Names for places: name, lat, lon.", "FILE")] = None
+    country: Annotated[
+        str | None, _context("Whose holidays apply. Default: by coordinates.", "CODE")
+    ] = None
+
+    def keywords(self, timezone: str | None) -> dict[str, Any]:
+        from wherenext.readers import read_weather
+
+        weather = self.weather and read_weather(self.weather, timezone)
+        return dataclasses.asdict(self) | {"weather": weather}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass above as one parameter, shown as each of its options."""
+    parameters = inspect.signature(command).parameters.values()
+    groups = {
+        one.name: one.annotation for one in parameters if dataclasses.is_dataclass(one.annotation)
+    }
+    flat = [one for one in parameters if one.name not in groups]
+    flat += [
+        one for group in groups.values() for one in inspect.signature(group).parameters.values()
+    ]
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(
+                **{one.name: given.pop(one.name) for one in dataclasses.fields(group)}
+            )
+        command(**given)
+
+    keywords = [one.replace(kind=one.KEYWORD_ONLY) for one in flat]
+    gathered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {one.name: one.annotation for one in flat}
+    return gathered
+
+
+def duration(text: str) -> timedelta:
+    """Read 90s, 5m, 1h30m or 2d."""
+    part = r"(\d{1,6}(?:\.\d+)?)\s*(min|[smhd])\s*"
+    if not re.fullmatch(f"(?:{part})+", text):
+        raise InputError(f"Cannot read the duration {text!r}. Give a unit: 90s, 5m, 1h30m or 2d.")
+    return timedelta(seconds=sum(float(n) * _UNITS_S[unit] for n, unit in re.findall(part, text)))
+
+
+def instant(text: str | None, timezone: str | None = None) -> datetime | None:
+    """Read a time, or the word "now"."""
+    from wherenext.readers import parse_time
+
+    if text is None:
+        return None
+    return datetime.now(UTC) if text == "now" else parse_time(text, timezone)
+
+
+def check_outputs(inputs: list[Path], *outputs: Path | None) -> None:
+    """Refuse, before any long work, a table that cannot be written or would replace an input."""
+    from wherenext.writers import check_output
+
+    for number, output in enumerate(outputs):
+        if output is not None:
+            check_output(output)
+            check_distinct(output, [*inputs, *filter(None, outputs[:number])])
+
+
+def check_distinct(output: Path, others: list[Path]) -> None:
+    if output.resolve() in {other.resolve() for other in others}:
+        raise InputError(f"Writing {output} would replace another file in use. Name a new one.")
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    """Run the block's tasks on a Dask cluster, if there is an address."""
+    if address is None:
+        yield
+        return
+    from wherenext.execution import running_on
+
+    with needing("cluster"):
+        from distributed import Client
+    try:
+        client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start `dask scheduler`."
+        ) from error
+    with client, running_on(client):
+        if not client.nthreads():
+            typer.echo(f"Waiting for a worker: run `dask worker {address}`.", err=True)
+        yield
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Turn a missing optional library into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs {error.name}. Install wherenext with its `{extra}` extra."
+        ) from error

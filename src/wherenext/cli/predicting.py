@@ -1,0 +1,145 @@
+"""The predict command."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import wherenext as wn
+from wherenext.cli.display import note, print_json, printable
+from wherenext.cli.modelling import MODEL_HELP
+from wherenext.cli.options import (
+    AsJson,
+    MaybeOutput,
+    Placing,
+    Reading,
+    Scheduler,
+    Surroundings,
+    check_outputs,
+    cluster,
+    duration,
+    instant,
+    with_groups,
+)
+from wherenext.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_STATUS = {
+    "staying": "staying",
+    "travelling": "travelling",
+    "stale": "not seen for over a day",
+    "unknown": "not known to the model, so this is the crowd's answer",
+}
+
+
+@with_groups
+def predict(
+    inputs: Annotated[
+        list[Path], Argument(metavar="MODEL|INPUT...", help="A model file, or history to fit on.")
+    ],
+    reading: Reading,
+    placing: Placing,
+    surroundings: Surroundings,
+    user: Annotated[list[str] | None, Option(help="Only this person. May be repeated.")] = None,
+    top: Annotated[int, Option(metavar="K", help="How many places to list.")] = 5,
+    now: Annotated[
+        str | None, Option(metavar="TIME", help="The query time, or 'now'. Default: last seen.")
+    ] = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="When the next visit starts.")] = None,
+    steps: Annotated[int, Option(metavar="N", help="How many visits to look ahead.")] = 1,
+    moves_only: Annotated[bool, Option("--moves-only", help="Skip the current place.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Give the main reasons.")] = False,
+    place: Annotated[str | None, Option(help="With --within: a place's id, name or label.")] = None,
+    within: Annotated[
+        str | None, Option(metavar="DURATION", help="Give the chance of reaching --place by then.")
+    ] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help=MODEL_HELP)] = None,
+    out: MaybeOutput = None,
+    as_json: AsJson = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Say where people go next, when, and how surely."""
+    from wherenext.prediction.storage import is_model
+
+    check_outputs(inputs, out)
+    if (place is None) != (within is None) or (within and (at or steps > 1 or moves_only)):
+        raise InputError("--place and --within go together, without --at, --steps or --moves-only.")
+    horizon = None if within is None else duration(within)
+    asked, arrival = instant(now, reading.timezone), instant(at, reading.timezone)
+    context = surroundings.keywords(reading.timezone)
+    with cluster(scheduler):
+        if is_model(inputs[0]):
+            if model or placing != Placing():
+                raise InputError("A model file fixes the model and its places. Fit a new one.")
+            predictor = wn.load(inputs[0])
+            predictor.inform(**context)
+            if inputs[1:]:
+                predictor.update(reading.read(inputs[1:]))
+        else:
+            modes = ["hidden"] if at is None else ["given", "hidden"] if steps > 1 else ["given"]
+            history, settings = reading.read(inputs), placing.settings()
+            predictor = wn.fit(history, model or "ranker", places=settings, modes=modes, **context)
+        if place is not None and horizon is not None:
+            table = predictor.chance(place, horizon, user or None, now=asked)
+        else:
+            table = predictor.predict(
+                user or None,
+                top=top,
+                now=asked,
+                at=arrival,
+                steps=steps,
+                moves_only=moves_only,
+                explain=explain,
+            )
+    if out is not None:
+        wn.write(table, out)
+        note(f"Wrote {table.height:,} rows to {out}.")
+    if as_json:
+        print_json(table.to_dicts())
+    elif out is None:
+        lines = _chances(table) if horizon else _predictions(table)
+        typer.echo("\n".join(map(printable, lines)).strip("\n"))
+
+
+def _chances(table: "pl.DataFrame") -> list[str]:
+    return [
+        f"{row['user']}: {row['probability']:.1%} to reach {row['place']} by {_time(row['by'])}"
+        for row in table.iter_rows(named=True)
+    ]
+
+
+def _predictions(table: "pl.DataFrame") -> list[str]:
+    lines, rows = [], table.to_dicts()
+    for row, following in zip(rows, [*rows[1:], {"rank": 1}], strict=False):
+        if row["rank"] == 1:
+            lines += _heading(row)
+        called = [text for text in (row["name"], row["label"]) if text]
+        title = f"{', '.join(called)} ({row['place']})" if called else row["place"]
+        where = "" if row["lat"] is None else f"  {row['lat']:.5f}, {row['lon']:.5f}"
+        lines.append(f"  {row['rank']:>2}. {row['probability']:6.1%}  {title}{where}")
+        if row.get("reasons"):
+            lines.append(f"{'':14}{row['reasons']}")
+        if following["rank"] == 1:
+            new = f" (somewhere new: {row['somewhere_new']:.1%})" if row.get("start") else ""
+            lines.append(f"      {row['none_of_these']:6.1%}  none of these{new}")
+    return lines
+
+
+def _heading(row: dict[str, Any]) -> list[str]:
+    if row.get("step", 1) > 1:
+        return [f"  {row['step']} visits ahead:"]
+    lines = ["", f"{row['user']}: {_STATUS[row['status']]}, as of {_time(row['as_of'])}"]
+    for event, verb in (("departure", "leaves"), ("start", "next visit")):
+        if row.get(event):
+            low, high = row[f"{event}_low"], row[f"{event}_high"]
+            spread = f" (80%: {_time(low)} to {_time(high)})" if low < high else ""
+            lines.append(f"  {verb} about {_time(row[event])}{spread}")
+    return lines
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}Z"

@@ -1,0 +1,77 @@
+"""The commands that turn input into tables: convert and visits."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import wherenext as wn
+from wherenext.cli.display import note
+from wherenext.cli.options import (
+    Inputs,
+    Output,
+    Placing,
+    Reading,
+    Scheduler,
+    Surroundings,
+    check_outputs,
+    cluster,
+    with_groups,
+)
+from wherenext.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@with_groups
+def convert(
+    inputs: Inputs, out: Output, reading: Reading, placing: Placing, surroundings: Surroundings
+) -> None:
+    """Write any input as a table of fixes or of visits, as it was read."""
+    check_outputs(inputs, out)
+    history = reading.read(inputs)
+    tables = {"visits": history.visits, "fixes": history.fixes}
+    tables = {kind: table for kind, table in tables.items() if table.height}
+    if not tables:
+        raise InputError("The input holds no fixes and no visits.")
+    paths = [out, out.with_stem(f"{out.stem}-fixes")]
+    if len(tables) > 1 and paths[1].exists():
+        raise InputError(f"The input's fixes would go to {paths[1]}, which exists. Move it first.")
+    for (kind, table), path in zip(tables.items(), paths, strict=False):
+        wn.write(_filled(table), path)
+        note(f"Wrote {table.height:,} {kind} to {path}.")
+
+
+@with_groups
+def visits(
+    inputs: Inputs,
+    out: Output,
+    reading: Reading,
+    placing: Placing,
+    surroundings: Surroundings,
+    places_out: Annotated[Path | None, Option(help="Also write the places.")] = None,
+    split: Annotated[
+        str | None, Option(help="Add roles as `evaluate` would: 0.8, TIME or per-user:0.8.")
+    ] = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find each person's places and their visits to them."""
+    check_outputs(inputs, out, places_out)
+    settings, when = placing.settings(), reading.split(split)
+    with cluster(scheduler):
+        found, places = wn.find_visits(
+            reading.read(inputs), places=settings, split=when, names=surroundings.names
+        )
+    wn.write(_filled(found), out)
+    if places_out is not None:
+        wn.write(_filled(places), places_out)
+    people = found["user"].n_unique()
+    note(
+        f"Wrote {found.height:,} visits by {people:,} people at {places.height:,} places to {out}."
+    )
+
+
+def _filled(table: "pl.DataFrame") -> "pl.DataFrame":
+    """Leave out the columns that hold nothing."""
+    return table.select(column.name for column in table if column.null_count() < table.height)

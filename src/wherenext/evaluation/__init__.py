@@ -1,0 +1,1 @@
+"""Splits, metrics, and the harness that runs models on them."""

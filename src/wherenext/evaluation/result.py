@@ -1,0 +1,56 @@
+"""What an evaluation found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """Scores as fractions, for `all` targets and for `moves` only.
+
+    Attributes:
+        scores: A row for each model and kind of target: counts, then acc1, acc5, acc10 and mrr,
+            pooled and as `person_` means.
+        comparisons: Each model's acc1 minus each baseline's, with a 95% confidence interval.
+        calibration: The first choice's confidence and accuracy, in ten bins for each model.
+        details: For each model, its calibration error, fitted values and so on.
+        data: Counts of the visits, people and targets, and the shares that are hard.
+        settings: How the evaluation was run.
+    """
+
+    scores: pl.DataFrame
+    comparisons: pl.DataFrame
+    calibration: pl.DataFrame
+    details: dict[str, dict[str, Any]]
+    data: dict[str, Any]
+    settings: dict[str, Any]
+    _predictions: Callable[[], pl.DataFrame] = field(compare=False)
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """Each model's top 20 for each target: model, visit, user, start, actual, rank, ..."""
+        return self._predictions()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return everything but the predictions, ready for JSON."""
+        return {
+            "settings": self.settings,
+            "data": self.data,
+            "scores": self.scores.to_dicts(),
+            "comparisons": self.comparisons.to_dicts(),
+            "calibration": self.calibration.to_dicts(),
+            "details": self.details,
+        }
+
+    def __repr__(self) -> str:
+        headline = self.scores.select("model", "targets", "count", "acc1", "acc5", "acc10", "mrr")
+        with pl.Config(
+            tbl_rows=-1,
+            float_precision=3,
+            tbl_hide_dataframe_shape=True,
+            tbl_hide_column_data_types=True,
+        ):
+            return f"Evaluation ({self.settings['query']}; {self.settings['split']})\n{headline}"

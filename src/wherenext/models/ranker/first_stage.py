@@ -1,0 +1,93 @@
+"""The ranker's first stage: a log-linear blend of a few signals over every candidate.
+
+It does three jobs. It shortlists the candidates for the trees, it gives the trees their starting
+point, and with little data it is the whole model, since its weights start from a sensible prior.
+Beside a query's candidates stands one more outcome: none of them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints, Singles
+from wherenext.compiled import inner
+
+# The outcomes that a term applies to.
+OWN, NEW, CURRENT, NEITHER = 1, 2, 4, 8
+_ANY, _UNFAMILIAR = OWN | NEW, NEW | NEITHER
+_VISITS, _IS_CURRENT = 0, 1  # the columns that every batch starts with
+CONSTANT = -1
+
+#: Signal, the floor added before its logarithm is taken, where it applies, and its prior weight.
+TERMS = (
+    ("", 0, CURRENT, -0.5),
+    ("", 0, NEW, -1.0),
+    ("", 0, NEITHER, 3.0),
+    ("new_rate", 0.02, _UNFAMILIAR, 1.0),
+    ("new_lately", 0.1, _UNFAMILIAR, 0.3),
+    ("history", 1, _UNFAMILIAR, 0.0),
+    ("repeat_rate", 0.03, CURRENT, 0.7),
+    ("repeats", 0.02, CURRENT, 0.3),
+    ("share", 0.003, OWN, 0.1),
+    ("share_12_visits", 0.01, OWN, 0.1),
+    ("share_50_visits", 0.003, OWN, 0.2),
+    ("share_7_days", 0.01, OWN, 0.1),
+    ("share_since_first", 0.005, OWN, 0.2),
+    ("times_today", 1, OWN, -0.2),
+    ("share_1", 0.05, OWN, 0.2),
+    ("share_2", 0.2, OWN, 0.2),
+    ("next_on_such_occasions", 0.02, OWN, 0.4),
+    ("came_from", 0.05, OWN, 0.1),
+    ("hour_and_day_share", 0.01, OWN, 0.3),
+    ("hours_and_weekday_share", 0.03, OWN, 0.2),
+    ("hours_lately_share", 0.02, OWN, 0.1),
+    ("leaving_and_day_share", 0.02, OWN, 0.1),
+    ("gap_fit", 0.05, OWN, 0.3),
+    ("km", 0.2, OWN, -0.1),
+    ("km", 0.1, NEW, -0.3),
+    ("km_per_hour", 5, _ANY, -0.5),
+    ("crowd_people", 1, NEW, 0.3),
+    ("crowd_visits_recently", 1, NEW, 0.2),
+    ("crowd_visits_just_now", 1, _ANY, 0.1),
+    ("crowd_hour_fit", 0.1, _ANY, 0.4),
+    ("crowd_move_share", 0.02, NEW, 0.6),
+    ("crowd_move_share", 0.02, OWN, 0.1),
+    ("friend_visits", 0.5, NEW, 0.3),
+    ("rain_lift", 1, OWN, 1.0),
+)
+PRIOR = np.array([term[-1] for term in TERMS])
+
+
+class Terms(NamedTuple):
+    column: Ints
+    floor: Floats
+    applies: Ints
+
+
+def terms_for(columns: dict[str, int]) -> Terms:
+    """Find the terms' signals among a batch's columns. One that is absent applies to nothing."""
+    return Terms(
+        np.array([columns.get(name, CONSTANT) for name, *_ in TERMS]),
+        np.array([floor for _, floor, *_ in TERMS], np.float64),
+        np.array([where * (not name or name in columns) for name, _, where, _ in TERMS]),
+    )
+
+
+@inner
+def outcome_of(values: Singles, row: int, stop: int) -> int:
+    """Say what kind of outcome a row is. The row after a query's last stands for none of them."""
+    if row == stop:
+        return NEITHER
+    return (OWN | CURRENT * int(values[row, _IS_CURRENT])) if values[row, _VISITS] else NEW
+
+
+@inner
+def term_value(terms: Terms, term: int, values: Singles, row: int, outcome: int) -> float:
+    """Return one term of an outcome: zero if its signal is zero or missing."""
+    if not terms.applies[term] & outcome:
+        return 0.0
+    if terms.column[term] == CONSTANT:
+        return 1.0
+    signal = values[row - (outcome == NEITHER), terms.column[term]]
+    return math.log(1 + signal / terms.floor[term]) if signal > 0 else 0.0

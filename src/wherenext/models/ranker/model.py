@@ -1,0 +1,176 @@
+"""How the ranker's stages are fitted and put together."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints, offsets
+from wherenext.errors import InputError
+from wherenext.models.base import Model, Training
+from wherenext.models.ranker import first_stage, trees
+from wherenext.models.ranker.shortlist import (
+    REST,
+    Extra,
+    Shortlist,
+    linear_features,
+    shortlist,
+    spread,
+)
+from wherenext.models.ranker.softmax import Choices, fit_linear, log_loss
+from wherenext.models.ranker.trees import Forest
+from wherenext.signals.needs import FAMILIES, Batch, Needs
+from wherenext.signals.timeline import Queries
+from wherenext.signals.world import World, chance
+
+_LINEAR_QUERIES = 8_000
+_LINEAR_STRENGTH, _CALIBRATION_STRENGTH = 10.0, 30.0
+_UNCALIBRATED = np.array([1.0, 0.0])  # sharpness, and the bias of the rest
+
+#: A third of each person's latest training visits is held out, to stop boosting and to calibrate.
+_LATE, _HELD_OUT = 0.7, 1 / 3
+_ENOUGH_HELD_OUT = 60
+
+#: The shares of training queries that are asked during the visit before, and during the wait.
+_LIVE, _WAITING = 0.15, 0.05
+
+_SHARED = (*FAMILIES["moment"], "rain_mm_h", "temperature_c", "support_1", "crowd_visits_here")
+
+
+class _Stages(NamedTuple):
+    """What is fitted for one way of asking: with the time hidden, or given."""
+
+    linear: Floats
+    column: Ints
+    threshold: Floats
+    leaf: Floats
+    calibration: Floats
+
+
+@dataclass
+class Ranker(Model):
+    """Learns how to weigh every signal, and gives probabilities that mean what they say.
+
+    Attributes:
+        max_trees: Boosting stops sooner if held-out visits stop gaining.
+        max_queries: The most visits to grow trees on.
+        shortlist: How many of a query's candidates the trees see.
+        without: Families of signals to leave out, "communities" or "new_places".
+    """
+
+    calibrated = True
+    says_when = True
+
+    max_trees: int = 300
+    max_queries: int = 50_000
+    shortlist: int = 12
+    without: tuple[str, ...] = ()
+
+    @property
+    def needs(self) -> Needs:
+        return _needs(tuple(self.without))
+
+    def fit(self, training: Training) -> None:
+        self.weights = {}
+        for way in sorted({"given" if mode == "given" else "hidden" for mode in training.modes}):
+            stages = self._fit(training, way == "given")
+            self.weights |= {f"{way}_{name}": part for name, part in stages._asdict().items()}
+
+    def score(self, batch: Batch) -> Floats:
+        way = "hidden" if np.isnan(batch.queries.at[:1]).all() else "given"
+        if f"{way}_linear" not in self.weights:
+            raise InputError(f"This ranker was not fitted for queries with the time {way}.")
+        linear, *forest, calibration = (self.weights[f"{way}_{name}"] for name in _Stages._fields)
+        listed = self._shortlist(batch, linear)
+        return spread(
+            batch.starts, listed, trees.walk(Forest(*forest), listed.features), calibration
+        )
+
+    def describe(self) -> dict[str, Any]:
+        forests = {name: leaves for name, leaves in self.weights.items() if name.endswith("_leaf")}
+        return {f"trees, time {name[:-5]}": len(leaves) for name, leaves in forests.items()}
+
+    def _fit(self, training: Training, time_given: bool) -> _Stages:
+        world, rows = training.world, training.rows
+        is_held = (training.lateness() > _LATE) & (
+            chance(world.timeline.start[rows], 1) < _HELD_OUT
+        )
+        if is_held.sum() < _ENOUGH_HELD_OUT:
+            is_held[:] = False
+
+        def choices(describe: Any, among: Ints, most: int, *shared: Any) -> Choices:
+            queries = _questions(world, training.sample(among, most), time_given)
+            return Choices.joined(list(world.map(describe, queries, *shared, label="Training")))
+
+        every_candidate = choices(_linear_choices, rows[~is_held], _LINEAR_QUERIES, self)
+        linear = fit_linear(every_candidate, first_stage.PRIOR, _LINEAR_STRENGTH)
+        if not is_held.any():
+            return _Stages(linear, *Forest.of(0), _UNCALIBRATED)
+
+        grown_on = choices(_tree_choices, rows[~is_held], self.max_queries, self, linear)
+        held_out = choices(_tree_choices, rows[is_held], self.max_queries // 6, self, linear)
+        if min(len(grown_on.sizes), len(held_out.sizes)) < _ENOUGH_HELD_OUT:
+            return _Stages(linear, *Forest.of(0), _UNCALIBRATED)
+        forest = trees.flatten(
+            trees.grow(grown_on, held_out, Extra.log_probability, self.max_trees)
+        )
+        start, starts = held_out.features[:, Extra.log_probability], offsets(held_out.sizes)
+        logits = start + trees.walk(forest, held_out.features)
+        if log_loss(logits, starts, held_out.chosen) >= log_loss(start, starts, held_out.chosen):
+            forest, logits = Forest.of(0), start
+        is_rest = held_out.features[:, Extra.rank] == REST
+        late = held_out._replace(features=np.column_stack([logits, is_rest]).astype(np.float32))
+        return _Stages(linear, *forest, fit_linear(late, _UNCALIBRATED, _CALIBRATION_STRENGTH))
+
+    def _shortlist(self, batch: Batch, linear: Floats) -> Shortlist:
+        terms, shared = _layout(self.needs)
+        return Shortlist(
+            *shortlist(batch.starts, batch.values, terms, linear, shared, self.shortlist)
+        )
+
+
+@functools.cache
+def _needs(without: tuple[str, ...]) -> Needs:
+    if unknown := set(without) - {*FAMILIES, "chain", "communities", "new_places"}:
+        raise InputError(f"The ranker has no signals called {sorted(unknown)}.")
+    return Needs(
+        tuple(family for family in FAMILIES if family not in without),
+        order=0 if "chain" in without else 3,
+        new_places="new_places" not in without,
+        communities="communities" not in without,
+    )
+
+
+@functools.cache
+def _layout(needs: Needs) -> tuple[first_stage.Terms, Ints]:
+    shared = [needs.columns[name] for name in _SHARED if name in needs.columns]
+    return first_stage.terms_for(needs.columns), np.array(shared, np.int64)
+
+
+def _questions(world: World, rows: Ints, time_given: bool) -> Queries:
+    """Ask for each row as its last visit ends or, for a few, at some moment before or after."""
+    draw = chance(world.timeline.start[rows], 2)
+    which = (draw < _LIVE + _WAITING).astype(np.int64) + (draw < _LIVE)
+    ways = [world.ask(rows, mode) for mode in ("hidden", "waiting", "live")]
+    queries = Queries(*(np.choose(which, columns) for columns in zip(*ways, strict=True)))
+    return queries._replace(at=world.timeline.start[rows]) if time_given else queries
+
+
+def _linear_choices(batch: Batch, ranker: Ranker) -> Choices:
+    sizes, is_target = np.diff(batch.starts), batch.is_target()
+    missed = np.bincount(batch.query, is_target, len(sizes)) == 0
+    return Choices(
+        sizes[sizes > 0] + 1,
+        linear_features(batch.starts, batch.values, _layout(ranker.needs)[0]),
+        np.insert(is_target, batch.starts[1:][sizes > 0], missed[sizes > 0]),
+    )
+
+
+def _tree_choices(batch: Batch, ranker: Ranker, linear: Floats) -> Choices:
+    listed = ranker._shortlist(batch, linear)
+    sizes = np.diff(listed.starts)
+    sizes, is_rest = sizes[sizes > 0], listed.candidate == REST
+    chosen = batch.is_target()[listed.candidate] & ~is_rest
+    chosen[is_rest] = np.diff(np.cumsum(chosen)[is_rest], prepend=0) == 0
+    return Choices(sizes, listed.features, chosen)

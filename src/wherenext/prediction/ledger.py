@@ -1,0 +1,264 @@
+"""The visits that a predictor holds, kept ready for the replay as they change.
+
+Indexing everybody takes time in proportion to the whole table. So a small update only sets its
+people aside, and the index is rebuilt when a query would read something that it lacks.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from wherenext import localtime, readers
+from wherenext import places as placing
+from wherenext.arrays import Flags, Floats, Ints, offsets
+from wherenext.labels import label_places
+from wherenext.places import Diary, PlaceSettings
+from wherenext.signals.needs import Needs
+from wherenext.signals.social import mutual
+from wherenext.signals.timeline import NONE, Timeline, utc_day
+from wherenext.signals.world import Context, World
+from wherenext.tables import History, is_personal, seconds
+
+DETAILS = ("name", "label", "lat", "lon")
+Details = tuple[str | None, str | None, float | None, float | None]
+
+_FEW_PEOPLE = 8
+_PARTS = [part.name for part in fields(Diary)]
+
+
+class People(NamedTuple):
+    """Some people's visits, and what their last fixes say."""
+
+    timeline: Timeline
+    user: Ints
+    first: Ints
+    stop: Ints
+    last_seen: Floats  # NaN without fixes
+    staying: Flags
+
+
+@dataclass
+class _Changed:
+    """One person as they are now, where the index has them as they were."""
+
+    diary: Diary
+    names: pl.DataFrame
+    people: People | None = None
+
+    @cached_property
+    def details(self) -> dict[str, Details]:
+        table = _places(self.diary, self.names)
+        return dict(zip(table["place"], table.select(DETAILS).iter_rows(), strict=True))
+
+
+class Ledger:
+    def __init__(
+        self,
+        diary: Diary,
+        context: Context,
+        needs: Needs,
+        names: pl.DataFrame,
+        world: World | None = None,
+    ) -> None:
+        self.context, self.needs, self.names = context, needs, names
+        self._reset(diary)
+        if world is not None:
+            self.world = world
+
+    def _reset(self, diary: Diary) -> None:
+        self._diary = diary
+        self.latest = _latest(diary)
+        self._changed: dict[str, _Changed] = {}
+        self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
+        for cache in ("world", "_indexed", "_places", "_rows_of_details"):
+            self.__dict__.pop(cache, None)
+
+    @property
+    def diary(self) -> Diary:
+        """Everybody's visits, as they are now."""
+        self.fold()
+        return self._diary
+
+    def fold(self) -> None:
+        """Bring the people who were set aside back into the table."""
+        if self._changed:
+            others = _without(self._diary, list(self._changed))
+            self._reset(_joined([others, *(change.diary for change in self._changed.values())]))
+
+    @cached_property
+    def world(self) -> World:
+        return World(self._diary.visits, self.context, self.needs)
+
+    def is_behind(self, days: Ints) -> bool:
+        """Tell whether the index lacks visits that queries on these UTC days would count."""
+        return self._crowd_changed_on < math.inf and bool((days > self._crowd_changed_on).any())
+
+    def extend(self, history: History, settings: PlaceSettings) -> None:
+        few = len(history.shards) <= 1 and len(people := placing.people_in(history)) <= _FEW_PEOPLE
+        if not few:
+            self._reset(placing.extend(self.diary, history, settings))
+        elif people:
+            before = _joined([self._diary_of(user) for user in people])
+            after = placing.extend(before, history, settings)
+            self._note_crowd_change(before.visits, after.visits)
+            self.latest = max(self.latest, _latest(after))
+            for user in people:
+                self._changed[user] = _Changed(_slice(after, user), self.names)
+
+    def _note_crowd_change(self, before: pl.DataFrame, after: pl.DataFrame) -> None:
+        if self.needs.reads_others and not before.equals(after):
+            differing = pl.concat([before, after]).unique(keep="none").filter(~is_personal())
+            days = utc_day(differing.select(seconds("start")).to_numpy())
+            if days.size:
+                self._crowd_changed_on = min(self._crowd_changed_on, days.min())
+            newcomers = set(after["user"].unique()) - set(before["user"].unique())
+            if any(user in self.context.friends["user"] for user in newcomers):
+                self._crowd_changed_on = -math.inf  # a newcomer's friends count from now on
+
+    def forget(self, user: str) -> list[str]:
+        """Remove a person, and return the places that nobody else has visited."""
+        theirs, rest = _slice(self.diary, user).visits["place"], _without(self.diary, [user])
+        friends = self.context.friends.filter(pl.col("user") != user, pl.col("friend") != user)
+        community = self.context.community.copy()
+        community[np.arange(len(community)) == self.context.users.codes.get(user, NONE)] = NONE
+        self.context = replace(self.context, friends=friends, community=community)
+        self._reset(rest)
+        visited = set(rest.visits["place"].unique())
+        withdrawn = (place for place in self.context.places.codes if place.startswith(f"{user}:"))
+        return sorted({*theirs, *withdrawn} - visited)
+
+    def knows(self, user: str) -> bool:
+        """Tell whether anything at all is held about a person."""
+        diary, friends = self._diary_of(user), self.context.friends["user"]
+        return any(getattr(diary, part).height for part in _PARTS) or user in friends
+
+    def _diary_of(self, user: str) -> Diary:
+        return self._changed[user].diary if user in self._changed else _slice(self._diary, user)
+
+    def everybody(self) -> People:
+        """Return everybody who has a visit, in the order of their ids."""
+        users = self.diary.visits["user"].unique(maintain_order=True)
+        timeline, *columns = self._indexed
+        codes = self.context.users.encode(users)
+        return People(timeline, *(column[codes] for column in columns))
+
+    def people(self, users: Sequence[str]) -> People:
+        """Return these people, on a timeline of their own."""
+        parts = [self._person(user) for user in users]
+        if len(parts) == 1:
+            return parts[0]
+        timelines, user, _, sizes, last_seen, staying = zip(*parts, strict=True)
+        starts = offsets(np.concatenate(sizes))
+        return People(
+            Timeline(*map(np.concatenate, zip(*timelines, strict=True))),
+            np.concatenate(user),
+            starts[:-1],
+            starts[1:],
+            np.concatenate(last_seen),
+            np.concatenate(staying),
+        )
+
+    def _person(self, user: str) -> People:
+        timeline, codes, first, stop, last_seen, staying = self._indexed
+        if change := self._changed.get(user):
+            if change.people is None:
+                own = self.world.encode(change.diary.visits)
+                code = self.context.users.encode(change.diary.visits["user"][:1])
+                fixes = placing.presence(change.diary).select(seconds("last_seen"), "staying")
+                change.people = _alone(
+                    own, code[0] if len(code) else NONE, *next(fixes.iter_rows(), ())
+                )
+            return change.people
+        number = self.context.users.codes.get(user, len(codes))
+        if number >= len(codes):
+            return _alone(timeline.take(slice(0)), NONE)
+        own = timeline.take(slice(first[number], stop[number]))
+        return _alone(own, number, last_seen[number], staying[number])
+
+    @cached_property
+    def _indexed(self) -> People:
+        """Everybody in the index, by code."""
+        world, size = self.world, len(self.world.first)
+        last_seen, staying = np.full(size, np.nan), np.zeros(size, np.bool_)
+        presence = placing.presence(self._diary).with_columns(seconds("last_seen"))
+        for user, seen, is_staying in presence.iter_rows():
+            if (code := self.context.users.codes.get(user, size)) < size:
+                last_seen[code], staying[code] = seen, is_staying
+        return People(world.timeline, np.arange(size), world.first, world.stop, last_seen, staying)
+
+    @property
+    def places(self) -> pl.DataFrame:
+        """Every place, with its totals, name and label."""
+        self.fold()
+        return self._places
+
+    @cached_property
+    def _places(self) -> pl.DataFrame:
+        return _places(self._diary, self.names)
+
+    @cached_property
+    def _rows_of_details(self) -> dict[str, Details]:
+        return dict(
+            zip(self._places["place"], self._places.select(DETAILS).iter_rows(), strict=True)
+        )
+
+    def details_of(self, place: str, user: str) -> Details:
+        """Return the name, label and centre of a place that is offered to a person."""
+        indexed = self._rows_of_details.get(place)
+        if user in self._changed and (indexed is None or place.startswith(f"{user}:")):
+            return self._changed[user].details[place]
+        return indexed or (None, None, None, None)
+
+
+def informed(context: Context, friends: Any, weather: Any, country: str | None) -> Context:
+    """Return a context with more friendships and weather, from files or frames, or a country."""
+    if country:
+        localtime.days_off(country.upper(), 2000, 2000)  # refuses an unknown country
+        context = replace(context, country=country.upper())
+    if friends is not None:
+        edges = pl.concat([context.friends, readers.read_friends(friends)])
+        context = replace(context, friends=mutual(edges))
+    if weather is not None:
+        rows = pl.concat([context.weather, readers.read_weather(weather)])
+        context = replace(context, weather=rows.unique("start", keep="last").sort("start"))
+    return context
+
+
+def _alone(
+    timeline: Timeline, code: int, last_seen: float = np.nan, staying: bool = False
+) -> People:
+    numbers = np.array([[code], [0], [len(timeline.place)]], np.int64)
+    return People(timeline, *numbers, np.array([last_seen]), np.array([staying]))
+
+
+def _latest(diary: Diary) -> float:
+    return float(diary.visits.select(seconds("start").max()).fill_nan(0).item() or 0)
+
+
+def _places(diary: Diary, names: pl.DataFrame) -> pl.DataFrame:
+    return label_places(diary.visits, placing.summarise(diary), names)
+
+
+def _slice(diary: Diary, user: str) -> Diary:
+    def rows(frame: pl.DataFrame) -> pl.DataFrame:
+        users = frame["user"]
+        return frame[users.search_sorted(user, "left") : users.search_sorted(user, "right")]
+
+    return Diary(*(rows(getattr(diary, part)) for part in _PARTS))
+
+
+def _without(diary: Diary, users: list[str]) -> Diary:
+    return Diary(*(getattr(diary, part).filter(~pl.col("user").is_in(users)) for part in _PARTS))
+
+
+def _joined(diaries: Iterable[Diary]) -> Diary:
+    first, *rest = diaries = list(diaries)
+    if not rest:
+        return first
+    parts = (pl.concat([getattr(diary, part) for diary in diaries]) for part in _PARTS)
+    return Diary(*(frame.sort("user", maintain_order=True).rechunk() for frame in parts))

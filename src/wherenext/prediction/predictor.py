@@ -1,0 +1,338 @@
+"""The fitted predictor."""
+
+import dataclasses
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wherenext import execution, models, readers, timing
+from wherenext.arrays import Ints
+from wherenext.errors import InputError, ModelFileError, UnknownUserError
+from wherenext.files import PathLike
+from wherenext.models.base import Model
+from wherenext.models.ranking import rank
+from wherenext.places import Diary, PlaceSettings
+from wherenext.prediction import storage
+from wherenext.prediction.asking import STATUSES, When, ask, to_seconds
+from wherenext.prediction.forecast import Request, forecast, to_datetime, to_frames, to_values
+from wherenext.prediction.ledger import DETAILS, Ledger, informed
+from wherenext.signals.needs import Batch
+from wherenext.signals.timeline import Queries, Vocabulary
+from wherenext.signals.world import Context, World
+from wherenext.tables import instants, with_visit_ids
+
+Users = str | Sequence[str] | None
+
+
+class Predictor:
+    """Says where people go next. Get one from `fit` or `load`. Use it from one thread at a time."""
+
+    def __init__(
+        self, model: Model, ledger: Ledger, settings: PlaceSettings, clock: dict[str, Any]
+    ) -> None:
+        self.model, self.settings = model, settings
+        self._ledger, self._clock = ledger, clock
+        self._revisions: dict[Path, storage.Revision | None] = {}
+
+    @property
+    def visits(self) -> pl.DataFrame:
+        """Every visit, by person and time."""
+        return with_visit_ids(self._ledger.diary.visits)
+
+    @property
+    def places(self) -> pl.DataFrame:
+        """Every place, with its centre, radius, totals, name and label."""
+        return self._ledger.places
+
+    @property
+    def users(self) -> list[str]:
+        """Everybody who has a visit."""
+        return self._ledger.diary.visits["user"].unique(maintain_order=True).to_list()
+
+    @property
+    def context(self) -> Context:
+        """The friends, weather and country that the model was given."""
+        return self._ledger.context
+
+    def __repr__(self) -> str:
+        visits = self._ledger.diary.visits
+        counts = f"{visits['user'].n_unique():,} people, {visits['place'].n_unique():,} places"
+        return f"Predictor({self.model.name}, {counts}, {visits.height:,} visits)"
+
+    def predict(
+        self,
+        user: Users = None,
+        *,
+        top: int = 5,
+        now: When | None = None,
+        at: When | None = None,
+        steps: int = 1,
+        moves_only: bool = False,
+        explain: bool = False,
+        client: Any = None,
+    ) -> pl.DataFrame:
+        """Return a row for each of the `top` next places of one person, several, or everybody.
+
+        Args:
+            now: The query time. By default, when each person was last seen.
+            at: The start of the next visit, if that is known.
+            steps: How many visits to look ahead. More than one adds a `step` column.
+            moves_only: Leave out the current place.
+            explain: Add the main `reasons` for each place.
+            client: A Dask client to run on.
+        """
+        request = Request(top, moves_only, explain, steps)
+        names, world, queries, status = self._ask(user, now, at)
+        with execution.running_on(client):
+            arguments = world, self.model, self._clock, request
+            parts = list(world.map(forecast, queries, *arguments, label="Predicting"))
+        listed, per_query = to_frames(parts)
+        if user is not None:
+            self._check_answered(names, queries, listed["query"].to_numpy())
+
+        ahead = ["query", "step"] if steps > 1 else ["query"]
+        per_query = per_query.with_columns(
+            as_of=instants(queries.now),
+            status=pl.Series(STATUSES).gather(status),
+            basis=pl.Series(["crowd", "own"]).gather(1 * (queries.row > queries.first)),
+        )[listed["query"]]
+        if steps > 1:
+            later = pl.exclude("as_of", "status", "basis")
+            per_query = per_query.with_columns(pl.when(listed["step"] == 1).then(later))
+        listed = listed.with_columns(place=self.context.places.decode(listed["place"].to_numpy()))
+        details = self.places.select("place", *DETAILS)
+        return (
+            listed.join(details, on="place", how="left", maintain_order="left")
+            .with_columns(none_of_these=(1 - pl.sum("probability").over(ahead)).clip(0))
+            .select(names.gather(listed["query"]).alias("user"), pl.exclude("query"))
+            .hstack(per_query)
+        )
+
+    def answer(
+        self,
+        user: str,
+        *,
+        top: int = 5,
+        now: When | None = None,
+        at: When | None = None,
+        moves_only: bool = False,
+        explain: bool = False,
+    ) -> dict[str, Any]:
+        """Return what `predict` does for one person, as plain values and much sooner."""
+        request, ledger = Request(top, moves_only, explain), self._ledger
+        people = ledger.people([user])
+        queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
+        if ledger.is_behind(queries.day):
+            ledger.fold()
+            people = ledger.people([user])
+            queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
+        world = ledger.world
+        batch = world.replay(queries, people.timeline)
+        self._check_answered([user], queries, np.flatnonzero(batch.starts[1:]))
+        found = forecast(batch, world, self.model, self._clock, request)
+        return {
+            "user": user,
+            "as_of": to_datetime(queries.now[0]),
+            "status": STATUSES[status[0]],
+            "basis": "own" if queries.row[0] > queries.first[0] else "crowd",
+            **to_values(found, self.context.places, lambda place: ledger.details_of(place, user)),
+        }
+
+    def chance(
+        self, place: str, within: timedelta, user: Users = None, *, now: When | None = None
+    ) -> pl.DataFrame:
+        """Return each person's chance of starting a visit to a place within some time from now.
+
+        The place is given by its id or, if that is unique among the people's places, its name or
+        label.
+        """
+        if not self._clock:
+            raise InputError(f"{self.model.name} does not say when. Fit the ranker for that.")
+        if within <= timedelta(0):
+            raise InputError(f"The time to arrive within must be above zero, not {within}.")
+        names, world, queries, _ = self._ask(user, now, None)
+        found = self._find_place(place, names)
+        arguments = world, self.model, self._clock, self.context.places.codes[found], within
+        chances = world.map(_chance, queries, *arguments, label="Predicting")
+        return pl.DataFrame({"user": names}).with_columns(
+            place=pl.lit(found),
+            probability=np.concatenate(list(chances)),
+            as_of=instants(queries.now),
+            by=instants(queries.now) + within,
+        )
+
+    def update(self, source: readers.Source, **reading: Any) -> None:
+        """Add fixes or visits. What is known already counts once; places and weights stay.
+
+        Keywords go to `read`.
+        """
+        self._ledger.extend(readers.read(source, **reading), self.settings)
+
+    def inform(
+        self,
+        *,
+        friends: Any = None,
+        weather: Any = None,
+        names: Any = None,
+        country: str | None = None,
+    ) -> None:
+        """Add friendships, weather or names for places, as `fit` takes them, or set the country."""
+        if any(given is not None for given in (friends, weather, names, country)):
+            ledger, named = self._ledger, self._ledger.names
+            if names is not None:
+                named = pl.concat([named, readers.read_names(names)])
+                named = named.unique(["lat", "lon"], keep="last", maintain_order=True)
+            context = informed(ledger.context, friends, weather, country)
+            self._ledger = Ledger(ledger.diary, context, ledger.needs, named)
+
+    def forget(self, user: str) -> None:
+        """Remove a person's visits, places and friendships, and their share of pooled counts."""
+        if not self._ledger.knows(user):
+            raise UnknownUserError(f"The model holds nothing about {user!r}.")
+        orphans = self._ledger.forget(user)
+        places = self.context.places.erase(orphans)
+        for code in self.context.users.erase([user]):
+            self.model.forget(code, places)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, readable by its owner only.
+
+        If somebody else has written the file since this predictor read it, nothing is written.
+        """
+        diary, context, target = self._ledger.diary, self.context, Path(path).resolve()
+        settings = {
+            "model": self.model.name,
+            "model_class": type(self.model).__name__,
+            "model_settings": _settings_of(self.model),
+            "places": _settings_of(self.settings)
+            | {"min_stay": self.settings.min_stay.total_seconds()},
+            "country": context.country,
+        }
+        tables = vars(diary) | {
+            "friends": context.friends,
+            "weather": context.weather,
+            "names": self._ledger.names,
+            "user_ids": pl.DataFrame({"id": context.users.ids}, {"id": pl.String}),
+            "place_ids": pl.DataFrame({"id": context.places.ids}, {"id": pl.String}),
+        }
+        arrays = {"community": context.community}
+        arrays |= {f"model/{name}": array for name, array in self.model.weights.items()}
+        arrays |= {f"timing/{name}": array for name, array in self._clock.items()}
+        with storage.lock(path):
+            current = storage.revision(path)
+            if current is not None and self._revisions.get(target, current) != current:
+                raise InputError(
+                    f"{path} has changed since it was loaded, and saving would lose that change. "
+                    "Load it again and repeat the update, or save under another name."
+                )
+            storage.write(path, storage.Contents(settings, tables, arrays))
+            self._revisions[target] = storage.revision(path)
+
+    @classmethod
+    def load(cls, path: PathLike, model: type[Model] | None = None) -> "Predictor":
+        """Read a model file. For a model that is not built in, give its class."""
+        revision = storage.revision(path)
+        settings, tables, arrays = storage.read(path)
+
+        def weights(prefix: str) -> dict[str, Any]:
+            named = ((name.partition("/"), array) for name, array in arrays.items())
+            return {name: array for (owner, _, name), array in named if owner == prefix}
+
+        try:
+            fitted = (model or _built_in(path, settings))(**settings["model_settings"])
+            fitted.weights = weights("model")
+            stay = timedelta(seconds=settings["places"]["min_stay"])
+            places = PlaceSettings(**settings["places"] | {"min_stay": stay})
+            users, spots = (
+                Vocabulary(tables[ids]["id"].to_list()) for ids in ("user_ids", "place_ids")
+            )
+            context = Context(
+                tables["friends"],
+                tables["weather"],
+                settings["country"],
+                users,
+                spots,
+                arrays["community"],
+            )
+            diary = Diary(**{part.name: tables[part.name] for part in dataclasses.fields(Diary)})
+            ledger = Ledger(diary, context, fitted.needs, tables["names"])
+        except (KeyError, TypeError) as error:
+            raise storage.damaged(path) from error
+        predictor = cls(fitted, ledger, places, weights("timing"))
+        predictor._revisions[Path(path).resolve()] = revision
+        return predictor
+
+    def _ask(
+        self, user: Users, now: When | None, at: When | None
+    ) -> tuple[pl.Series, World, Queries, Ints]:
+        ledger = self._ledger
+        ledger.fold()
+        if user is None:
+            people = ledger.everybody()
+            names = self.context.users.decode(people.user)
+        else:
+            listed = [str(name) for name in user] if isinstance(user, list | tuple) else [str(user)]
+            if not listed:
+                raise InputError("Name at least one person, or pass None for everybody.")
+            names, people = pl.Series(listed), ledger.people(listed)
+        queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
+        return names, ledger.world.on(people.timeline), queries, status
+
+    def _check_answered(
+        self, names: Sequence[str] | pl.Series, queries: Queries, answered: Ints
+    ) -> None:
+        lost = queries.row == queries.first
+        lost[answered] = False
+        if lost.any():
+            raise UnknownUserError(
+                f"The model has no visit of {names[int(lost.argmax())]!r} by that time, and "
+                f"{self.model.name} has no shared places to offer. Check the id, or add visits."
+            )
+
+    def _find_place(self, place: str, users: pl.Series) -> str:
+        places = self.places
+        if place in places["place"]:
+            return place
+        theirs = self._ledger.diary.visits.filter(pl.col("user").is_in(users.implode()))["place"]
+        called = pl.any_horizontal(pl.col("name", "label").str.to_lowercase() == place.lower())
+        found = places.filter(called)["place"]
+        if len(found) > 1:
+            found = found.filter(found.is_in(theirs.implode()))
+        if len(found) != 1:
+            raise InputError(
+                f"{len(found)} places match {place!r}. Give a place id, or a name and one --user."
+            )
+        return str(found[0])
+
+
+def _chance(
+    batch: Batch, world: World, model: Model, clock: dict[str, Any], place: int, within: timedelta
+) -> Any:
+    return timing.chance_within(
+        clock,
+        batch.timeline,
+        batch.queries,
+        world.around.calendar,
+        rank(batch, model, 20),
+        place,
+        within.total_seconds(),
+    )
+
+
+def _settings_of(settings: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(settings)
+    return {field.name: getattr(settings, field.name) for field in fields if field.init}
+
+
+def _built_in(path: PathLike, settings: dict[str, Any]) -> type[Model]:
+    for name, location in models.BUILT_IN.items():
+        if location.endswith(f":{settings['model_class']}"):
+            return models.built_in(name)
+    raise ModelFileError(
+        f"{path} holds a {settings['model_class']}, which is not built in. "
+        "Load it in Python with wherenext.load(path, model=ThatClass)."
+    )

@@ -1,0 +1,104 @@
+"""The model file: a zip of JSON settings, Parquet tables and NumPy arrays. Nothing is pickled."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from filelock import BaseFileLock, FileLock
+
+from wherenext.errors import InputError, ModelFileError
+from wherenext.files import PathLike, replacing
+
+FORMAT, VERSION = "wherenext-model", 1
+_MANIFEST = "manifest.json"
+
+#: Tells one writing of a file from the next.
+Revision = tuple[int, int, int]
+
+
+class Contents(NamedTuple):
+    settings: dict[str, Any]
+    tables: dict[str, pl.DataFrame]
+    arrays: dict[str, Any]
+
+
+def revision(path: PathLike) -> Revision | None:
+    try:
+        status = Path(path).stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def lock(path: PathLike) -> BaseFileLock:
+    """Return the lock that every writer of this model file holds. A thread may take it again."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {target.parent}.")
+    return FileLock(target.with_name(f".{target.name}.lock"), mode=0o600, is_singleton=True)
+
+
+def write(path: PathLike, contents: Contents) -> None:
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        manifest = {"format": FORMAT, "version": VERSION, **contents.settings}
+        archive.writestr(_MANIFEST, json.dumps(manifest, indent=1))
+        for name, table in contents.tables.items():
+            buffer = io.BytesIO()
+            table.write_parquet(buffer)
+            archive.writestr(f"{name}.parquet", buffer.getvalue())
+        for name, array in contents.arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def is_model(path: PathLike) -> bool:
+    """Tell whether a file is meant as a model, whole or not, from its name or its first member."""
+    if Path(path).suffix == ".wherenext":
+        return True
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as stream:
+        head = stream.read(128)
+    return head.startswith(b"PK") and FORMAT.encode() in head
+
+
+def read(path: PathLike) -> Contents:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            settings = json.loads(archive.read(_MANIFEST))
+            _check(path, settings)
+            tables, arrays = {}, {}
+            for member in archive.namelist():
+                name, _, kind = member.rpartition(".")
+                if kind == "parquet":
+                    tables[name] = pl.read_parquet(archive.read(member)).rechunk()
+                elif kind == "npy":
+                    arrays[name] = np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+    except ModelFileError:
+        raise
+    except OSError as error:
+        raise ModelFileError(f"Cannot read the model {path}: {error.strerror}.") from error
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError, pl.exceptions.PolarsError) as error:
+        raise damaged(path) from error
+    return Contents(settings, tables, arrays)
+
+
+def damaged(path: PathLike) -> ModelFileError:
+    return ModelFileError(
+        f"{path} is not a wherenext model, or is cut short or damaged. "
+        "Restore it from a copy, or make one with `wherenext fit`."
+    )
+
+
+def _check(path: PathLike, settings: Any) -> None:
+    if not isinstance(settings, dict) or settings.get("format") != FORMAT:
+        raise damaged(path)
+    if settings["version"] != VERSION:
+        raise ModelFileError(
+            f"{path} has model format {settings['version']}, and this wherenext reads format "
+            f"{VERSION}. Upgrade wherenext."
+        )
