@@ -22,6 +22,7 @@ _MOST_QUERIES = 20_000
 _GRID = np.array([0, *2.0 ** np.arange(-9, 3)])
 _ROUNDS = 2
 _STANDARD_ERRORS = 2
+_ENOUGH_PEOPLE = 30
 
 
 @dataclass
@@ -95,6 +96,8 @@ class Contests(NamedTuple):
 
     challengers: Ints  # how many each target has
     is_move: Flags
+    user: Ints
+    day: Ints
     lead: Singles  # by term and challenger: how far it is ahead of its target
     wins_tie: Flags
     is_current: Flags
@@ -118,6 +121,8 @@ def _contests(batch: Batch, model: Tuned) -> Contests:
     return Contests(
         np.bincount(batch.query[kept], minlength=batch.queries.size)[batch.query[targets]],
         ~is_current[targets],
+        batch.queries.user[batch.query[targets]],
+        batch.queries.day[batch.query[targets]],
         lead.take(kept, axis=1),
         wins_tie[kept],
         is_current[kept],
@@ -135,6 +140,8 @@ def search(contests: Contests, start: Floats, free: Sequence[int]) -> Floats:
         for _ in range(_ROUNDS):
             before = values.copy()
             for number in stage:
+                if not np.delete(values, number).any():
+                    continue  # alone, its size changes nothing, and at zero no model would be left
                 options = np.append(values[number], _GRID)
                 values[number] = 0
                 others = np.einsum("t,tc->c", values.astype(np.float32), contests.lead)
@@ -157,6 +164,10 @@ class _Judge:
         self.current = np.flatnonzero(contests.is_current)
         self.current_of = np.searchsorted(self.starts, self.current, side="right") - 1
         self.targets, self.moves = len(contests.is_move), int(contests.is_move.sum())
+        # One person's targets are not independent. With few people, their days count as such.
+        self.group = contests.user[is_contested]
+        if len(np.unique(self.group)) < _ENOUGH_PEOPLE:
+            self.group = (self.group << 32) + contests.day[is_contested]
 
     def gains(self, leads: Singles) -> Floats:
         """Return each trial's gain over the first, on all targets plus that on moves.
@@ -165,18 +176,19 @@ class _Judge:
         """
         beats = leads > self.needed
         above = np.add.reduceat(beats, self.starts, axis=1, dtype=np.int16)
-        on_all = _sure_gain(above, self.targets)
+        on_all = _sure_gain(above, self.group, self.targets)
         above[:, self.current_of] -= beats[:, self.current]
-        return on_all + _sure_gain(above[:, self.is_move], self.moves)
+        return on_all + _sure_gain(above[:, self.is_move], self.group[self.is_move], self.moves)
 
 
-def _sure_gain(above: np.ndarray, targets: int) -> Floats:
+def _sure_gain(above: np.ndarray, group: Ints, targets: int) -> Floats:
     """Return each trial's gain in mean reciprocal rank over the first, less what chance may give.
 
     `above` counts the challengers that outrank each target. A trial that lowers Acc@1 is ruled out.
     """
     reciprocal = 1 / (above + np.float32(1))
-    change = reciprocal - reciprocal[0]
+    firsts = np.flatnonzero(np.diff(group, prepend=group[:1] - 1))
+    change = np.add.reduceat(reciprocal - reciprocal[0], firsts, axis=1)
     gain = change.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(change, axis=1)
     hits = np.count_nonzero(above == 0, axis=1)
     return np.where(hits < hits[0], -np.inf, gain / max(targets, 1))

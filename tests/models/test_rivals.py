@@ -1,0 +1,136 @@
+"""MDC-MCM's five rivals against cases worked by hand, or against their formulas written densely."""
+
+import math
+
+import numpy as np
+import pytest
+from models.check_ins import EAST_KM, Case, check_ins
+from pytest import approx
+
+import wherenext as wn
+from wherenext.models.sparse_rows import Rows
+
+RIVALS = [wn.Sti, wn.Usg, wn.Fmc, wn.Amc, wn.Lore]
+#: The person asked about starts on Tuesday, when the others' places are on offer.
+TUESDAY = [30, 31, 32, 33]
+
+
+def relative(values: dict[str, float]) -> dict[str, float]:
+    return {place: value / max(values.values()) for place, value in values.items()}
+
+
+def test_amc_averages_pooled_transitions_with_decay():
+    # a -> b twice and c once; b -> c. The step from b to d took over a day.
+    others = check_ins("u", "abc"), check_ins("v", "ac"), check_ins("w", "bd", [-30, 0])
+    case = Case(wn.Amc(), *others, check_ins("z", "ab" + "a", TUESDAY[:3]))
+    older = 2**-0.05
+    expected = {
+        "a": 0,
+        "b": older * 2 / 3 / (1 + older),
+        "c": (older / 3 + 1) / (1 + older),
+        "d": 0,
+    }
+    assert case.term("slow_decay") == approx(expected)
+
+
+def test_usg_terms():
+    people = check_ins("u", "abc"), check_ins("v", "ad"), check_ins("z", "ab" + "a", TUESDAY[:3])
+    case = Case(wn.Usg(), *people, friends="zu zv uv")
+    with_u, with_v = 2 / math.sqrt(6), 1 / 2
+    votes = {"a": 1 + with_u + with_v, "b": 1 + with_u, "c": with_u, "d": with_v}
+    assert case.term("neighbours") == approx(relative(votes))
+
+    with_u, with_v = 0.05 / 3 + 0.95 * 2 / 3, 0.05 / 3 + 0.95 / 3
+    votes = {"a": with_u + with_v, "b": with_u, "c": with_u, "d": with_v}
+    assert case.term("friends") == approx(relative(votes))
+
+    exponent = 1 + 4 / math.log(2 * 3 * 8 * 2)
+    products = {"a": 1 * 2, "b": 2 * 1, "c": 4 * 3, "d": 8 * 7}
+    law = {place: product**-exponent for place, product in products.items()}
+    assert case.term("distance") == approx(relative(law))
+
+
+def test_sti_agrees_with_its_dense_formulas():
+    histories = {
+        "u": ("aabc", [8, 9, 12, 20]),
+        "v": ("adbd", [9, 12, 20, 21]),
+        "z": ("abb", [32, 36, 44]),
+    }
+    seen = np.zeros((3, 24, 4))
+    for person, (places, hours) in enumerate(histories.values()):
+        seen[person, np.array(hours) % 24, ["abcd".index(place) for place in places]] = 1
+    likeness = np.einsum("utl,usl->ts", seen, seen) / 3  # each slot holds one place at most
+    np.fill_diagonal(likeness, 1)
+    smoothed = likeness / likeness.sum(axis=1, keepdims=True) @ seen
+    unit = smoothed / np.linalg.norm(smoothed, axis=(1, 2), keepdims=True)
+    votes = np.einsum("vtl,tl,s,vsp->p", unit, unit[2], likeness[9], smoothed)
+
+    people = [check_ins(user, *history) for user, history in histories.items()]
+    case = Case(wn.Sti(), *people, check_ins("z", "a", [57]))
+    expected = dict(zip("abcd", (votes - votes.min()) / np.ptp(votes), strict=True))
+    assert case.term("neighbours", "given") == approx(expected)
+    assert case.term("hourly_popularity", "given") == {"a": 1, "b": 0, "c": 0, "d": 0}
+
+
+def test_lore_multiplies_its_factors():
+    people = check_ins("u", "bbc"), check_ins("v", "ddb"), check_ins("z", "aab" + "a", TUESDAY)
+    case = Case(wn.Lore(wn.Lore().untuned), *people, friends="zu zv")
+    bandwidth = math.sqrt(2 / 9 / 2) * 3 ** (-1 / 6)  # the variance is 2/9, over two axes
+
+    def bump(km: float) -> float:
+        return math.exp(-((km / bandwidth) ** 2) / 2)
+
+    factors = {
+        "distance": {
+            place: 2 * bump(EAST_KM[place]) + bump(EAST_KM[place] - 1) for place in "abcd"
+        },
+        "friends": {"a": 0, "b": 2 / 2 + 1 / 8, "c": 1 / 2, "d": 2 / 8},  # homes 1 and 7 km away
+        "popularity": {"a": 2, "b": 4, "c": 1, "d": 2},
+    }
+    for name, factor in factors.items():
+        found = {place: math.exp(log) for place, log in case.term(name).items()}
+        assert found == approx(relative(factor), abs=2e-4)
+    logs = [case.term(name) for name in ("slow_decay", *factors)]
+    product = {place: math.exp(sum(log[place] for log in logs)) for place in "abcd"}
+    assert case.term("score") == approx(relative(product))
+
+
+def test_fmc_learns_other_peoples_sequences_within_a_region():
+    others = [check_ins(user, "abcd" * 5 + "be") for user in "uvw"]
+    case = Case(wn.Fmc(), *others, check_ins("z", "ab" + "a", TUESDAY[:3]))
+    scores = case.term("score")
+    assert max(scores, key=scores.get) == "c"
+    assert case.term("distance") == {"a": 0, "b": 0, "c": 0, "d": 0, "e": -1}
+
+
+@pytest.mark.parametrize("rival", RIVALS)
+@pytest.mark.parametrize("has_coordinates", [True, False])
+def test_people_and_places_newer_than_the_fit_are_ranked(rival, has_coordinates):
+    earlier, later = check_ins("u", "abcab"), check_ins("a", "ded", TUESDAY[:3])
+    if not has_coordinates:
+        earlier, later = earlier.drop("lat", "lon"), later.drop("lat", "lon")
+    predictor = wn.fit(earlier, rival())
+    predictor.update(later)
+    listed = predictor.predict(top=10).filter(user="a")
+    assert {"d", "e"} <= set(listed["place"])
+    assert listed["probability"].sum() == approx(1)
+
+
+@pytest.mark.parametrize("rival", RIVALS)
+def test_forgetting_a_person_empties_their_rows(rival):
+    people = check_ins("u", "adeade"), check_ins("v", "abab"), check_ins("z", "abab", TUESDAY)
+    case = Case(rival(), *people, friends="uv uz vz")
+    theirs = [case.world.context.places.codes[place] for place in "de"]
+    case.model.forget(0, theirs)
+    weights = case.model.weights
+    for name in (name.removesuffix("_starts") for name in weights if name.endswith("_starts")):
+        table = Rows.read(weights, name)
+        gone = [0] if name in ("neighbours", "friends") else theirs
+        assert len(table.column) and not np.isin(table.column, gone).any()
+    assert not any(weights[name][theirs].any() for name in weights if name.startswith("place_"))
+
+
+def test_strongest_breaks_ties_by_column():
+    rows = Rows(np.array([0, 4, 5]), np.array([7, 2, 5, 3, 9]), np.array([1.0, 1, 2, 1, 1]))
+    kept = rows.strongest(2)
+    assert (kept.starts.tolist(), kept.column.tolist()) == ([0, 2, 3], [2, 5, 9])
