@@ -102,7 +102,8 @@ class History:
     def fixes(self) -> pl.DataFrame:
         """Load every fix into one frame."""
         frames = [shard() for shard in self.shards]
-        return pl.concat(frames, how="diagonal") if frames else FIXES.to_frame()
+        fixes = pl.concat(frames, how="diagonal_relaxed") if frames else FIXES.to_frame()
+        return fixes.cast({name: FIXES[name] for name in FIXES if name in fixes.columns})
 
     def __repr__(self) -> str:
         return f"History({self.visits.height:,} visits, {len(self.shards):,} shards of fixes)"
