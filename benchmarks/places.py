@@ -40,12 +40,13 @@ table.to_csv(sys.argv[2], index=False)
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_s: float
     peak_mb: float
     finished: bool
 
 
 def measure(*command: object) -> Cost:
-    """Run a command, and return its wall time and peak resident memory. It may set an alarm."""
+    """Run a command, and return its times and peak resident memory. It may set itself an alarm."""
     with tempfile.TemporaryFile() as notes:
         began = time.perf_counter()
         process = subprocess.Popen([str(part) for part in command], stdout=notes, stderr=notes)
@@ -55,9 +56,8 @@ def measure(*command: object) -> Cost:
         if status and not timed_out:
             notes.seek(0)
             sys.exit(notes.read().decode())
-    return Cost(
-        seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), not timed_out
-    )
+    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak_mb, not timed_out)
 
 
 def ours(folder: Path, scratch: Path, method: str = "stays") -> Cost:
@@ -80,6 +80,7 @@ def speed(geolife: Path, sample: Path, scratch: Path, trackintel: Cost) -> pl.Da
             "users": users,
             "tool": tool,
             "seconds": cost.seconds,
+            "cpu_s": cost.cpu_s,
             "peak_mb": cost.peak_mb,
             "time / peer's": cost.seconds / peer.seconds,
             "memory / peer's": cost.peak_mb / peer.peak_mb,

@@ -101,6 +101,11 @@ def test_a_summary_has_the_radius_and_known_dwell():
     assert round(place["radius_m"]) == 50
 
 
+def test_a_place_without_coordinates_is_summarised_without_them():
+    places = summarise(fit(visit("x", 0, lat=None, lon=None)))
+    assert places.select("lat", "radius_m", "visits", "dwell").rows() == [(None, None, 1, None)]
+
+
 def test_check_ins_need_no_compiling_and_no_heavy_imports():
     program = """
 import sys

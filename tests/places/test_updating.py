@@ -90,6 +90,11 @@ def test_a_backfill_splits_the_open_stay_that_was_presumed_to_last_through_it():
     assert spans(diary) == [("a:1", 0, 120), ("a:2", 130, 400), ("a:1", 410, DAY)]
 
 
+def test_a_clock_that_jumps_ahead_does_not_block_later_updates():
+    diary, glitch = fit(path((0, 0), (30, 0))), path((100 * 365 * DAY, 0), (100 * 365 * DAY, 0))
+    assert spans(fed(diary, [glitch, path((31, 0), (32, 0))])) == [("a:1", 0, 32)]
+
+
 def test_people_are_independent():
     everybody, one = fit(FIXES), fit(FIXES.filter(user="1"))
     assert same(Diary(*(frame.filter(user="1") for frame in vars(everybody).values())), one)

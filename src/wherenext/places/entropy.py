@@ -32,7 +32,8 @@ def cutoffs(points: Floats, percents: Floats) -> Floats:
     """Return percentiles of the distances between points that differ."""
     sample = np.random.default_rng(0).permutation(points)[:_SAMPLE]
     distances = distance.pdist(sample)
-    return np.percentile(distances[distances > 0] if distances.any() else 1.0, percents)
+    apart = distances[distances > 0] if distances.any() else np.ones(1)
+    return np.asarray(np.percentile(apart, percents))
 
 
 def graph_at(tree: KDTree, cutoff: float) -> DecisionGraph:

@@ -1,14 +1,16 @@
 """Adds later history to a diary, without clustering again."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from wherenext import execution
+from wherenext.localtime import DAY_S
 from wherenext.places import cleaning, given
 from wherenext.places.assignment import assign
-from wherenext.places.cleaning import Dropped
+from wherenext.places.cleaning import Dropped, Trace
 from wherenext.places.diary import Diary
 from wherenext.places.ordering import in_order
 from wherenext.places.settings import PlaceSettings
@@ -67,13 +69,24 @@ def _follow(shard: Shard, tails: pl.DataFrame, settings: PlaceSettings) -> _Chan
     after, withdrawn, found = {}, {}, {}
     for user, trace in traces.items():
         tail = before.get(user, Tail())
-        after[user], _ = advance(tail, trace, settings, dropped)
+        trace = _not_from_the_future(trace, tail, dropped)
+        after[user] = advance(tail, trace, settings, dropped)[0] if len(trace.time_s) else tail
         old, new = tail.stays, after[user].stays
         if old.tobytes() != new.tobytes():
             unchanged = _common(tail.closed, new)
             withdrawn[user] = as_stays(old[~np.isin(old.start_s, unchanged.start_s)])
             found[user] = as_stays(new[~np.isin(new.start_s, unchanged.start_s)])
     return _Change(tails_frame(after), withdrawn, found, dropped)
+
+
+def _not_from_the_future(trace: Trace, tail: Tail, dropped: Dropped) -> Trace:
+    """Drop fixes from a clock that has jumped ahead, which would make every later fix late."""
+    tomorrow_s = time.time() + DAY_S
+    if not len(tail.recent.time_s) or tail.recent.time_s[-1] > tomorrow_s:
+        return trace
+    credible = int(np.searchsorted(trace.time_s, tomorrow_s))
+    dropped["fixes dated in the future"] += len(trace.time_s) - credible
+    return trace.take(slice(credible))
 
 
 def _common(old: Stays, new: Stays) -> Stays:
