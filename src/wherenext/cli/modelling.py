@@ -41,6 +41,8 @@ def fit(
     from wherenext.prediction import storage
 
     check_distinct(out, inputs)
+    if out.exists() and out.stat().st_size and not storage.is_model(out):
+        raise InputError(f"{out} exists and is not a model. Name a new file.")
     storage.lock(out)  # refuses a missing folder before the long work
     chosen, settings = create(model), placing.settings()
     context = surroundings.keywords(reading.timezone)

@@ -1,0 +1,66 @@
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
+
+import wherenext as wn
+from wherenext import execution
+from wherenext.simulate import simulate, simulate_checkins
+
+
+def test_results_keep_the_order_of_the_tasks():
+    assert list(execution.run(pow, range(50), 2, label="")) == [n**2 for n in range(50)]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A scheduler and two worker processes on loopback."""
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as scheduler,
+        Client(scheduler, set_as_default=False) as client,
+    ):
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
+        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            client.wait_for_workers(2, timeout=120)
+            yield client, workers
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+def test_a_cluster_gives_the_local_visits_and_predictions(cluster, tmp_path):
+    client, _ = cluster
+    simulate(4, 21, seed=1).fixes.write_parquet(tmp_path / "fixes", partition_by="user")
+    source = tmp_path / "fixes"
+    assert_frame_equal(wn.find_visits(source, client=client)[0], wn.find_visits(source)[0])
+    remote = wn.fit(source, client=client).predict(client=client)
+    assert_frame_equal(remote, wn.fit(source).predict(), rel_tol=0, abs_tol=1e-9)
+
+
+def test_a_worker_may_die_midway(cluster):
+    client, workers = cluster
+    visits, models = simulate_checkins(60, 12_000, 600, seed=2), [wn.Ranker(max_trees=5), "mdc-mcm"]
+    finished = threading.Event()
+
+    def kill_once_busy():
+        while not finished.is_set():
+            if all(client.processing().values()):
+                return workers[0].kill()
+            time.sleep(0.005)
+
+    killer = threading.Thread(target=kill_once_busy)
+    killer.start()
+    try:
+        remote = wn.evaluate(visits, models, client=client).predictions
+    finally:
+        finished.set()
+        killer.join()
+    assert workers[0].poll() is not None
+    assert_frame_equal(remote, wn.evaluate(visits, models).predictions, rel_tol=0, abs_tol=1e-9)
