@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wherenext.cli import evaluating, flow, modelling, predicting, tables
+from wherenext.cli import evaluating, flow, modelling, predicting, reporting, tables
 from wherenext.cli.display import note
 from wherenext.errors import InputError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    reporting.demo,
     tables.convert,
     tables.visits,
     modelling.fit,
@@ -25,6 +26,7 @@ for command in (
     modelling.update,
     modelling.forget,
     flow.flow,
+    reporting.report,
 ):
     app.command()(command)
 

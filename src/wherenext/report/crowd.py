@@ -1,0 +1,64 @@
+"""The busiest sites around a person in the day after the data ends."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from wherenext import flow
+from wherenext.report.person import Person, title
+from wherenext.tables import is_personal
+
+#: Nothing is said of a site that the person has not visited unless so many people have.
+MIN_PEOPLE = 5
+CELL_M = 500
+BUSIEST = 8
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """A flow forecast.
+
+    Attributes:
+        forecast: The whole of it, as `wherenext flow` gives it.
+        busiest: Title, lat, lon, total, and lists of start and expected, for each site shown.
+        cell_m: The side of a site, if sites are map cells and not places.
+    """
+
+    forecast: flow.Flow
+    busiest: pl.DataFrame
+    cell_m: int | None
+
+
+def forecast(
+    visits: pl.DataFrame, places: pl.DataFrame, person: Person, country: str | None
+) -> Crowd:
+    """Forecast by shared place or, where most places are one person's own, by map cell."""
+    by_cell = visits.select((is_personal() & pl.col("lat").is_not_null()).mean()).item() > 0.5
+    cell_m = CELL_M if by_cell else None
+    whole = flow.forecast(visits, cell_m=cell_m, min_people=MIN_PEOPLE, country=country)
+    site = "cell" if by_cell else "place"
+    busiest = (
+        whole.table.filter(person.is_nearby())
+        .group_by(site)
+        .agg(pl.exclude("start", "expected").first(), "start", "expected")
+        .with_columns(total=pl.col("expected").list.sum())
+        .sort(-pl.col("total"), site)
+        .head(BUSIEST)
+    )
+    if by_cell:
+        busiest = busiest.with_columns(title=_cell_titles(busiest, person))
+    else:
+        busiest = busiest.update(places["place", "name"], on="place").with_columns(title=title())
+    return Crowd(whole, busiest.select("title", "lat", "lon", "total", "start", "expected"), cell_m)
+
+
+def _cell_titles(cells: pl.DataFrame, person: Person) -> pl.Series:
+    """Call a cell after a place of the person's own. Other people's names for it stay private."""
+    titles = []
+    for number, cell in enumerate(cells.iter_rows(named=True), start=1):
+        inside = person.places.filter(
+            pl.col("lat").is_between(cell["south"], cell["north"]),
+            pl.col("lon").is_between(cell["west"], cell["east"]),
+        )
+        titles.append(f"By {inside['title'][0]}" if inside.height else f"Area {number}")
+    return pl.Series(titles, dtype=pl.String)

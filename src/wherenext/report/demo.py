@@ -1,0 +1,111 @@
+"""Runs everything on a simulated town, and keeps the results in a folder."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from wherenext.api import fit
+from wherenext.errors import InputError
+from wherenext.files import PathLike, replacing
+from wherenext.prediction.predictor import Predictor
+from wherenext.report.page import Report, build
+from wherenext.simulate import Score, Town, simulate
+from wherenext.writers import write
+
+PEOPLE, DAYS, INTERVAL_S = 20, 56, 120
+FIXES, MODEL, REPORT = "fixes.parquet", "town.wherenext", "report.html"
+FILES = (
+    FIXES,
+    "friends.csv",
+    "visits.csv",
+    "places.csv",
+    MODEL,
+    "predictions.csv",
+    "evaluation.json",
+    "flow.csv",
+    REPORT,
+)
+#: The digest of each file that the demo wrote. Only a file that still has it is ever replaced.
+RECEIPT = ".wherenext-demo.json"
+
+
+class Demo(NamedTuple):
+    town: Town
+    predictor: Predictor
+    found: Score
+    report: Report
+
+
+def run(folder: PathLike, people: int = PEOPLE, days: int = DAYS) -> Demo:
+    """Simulate a town, find its visits, fit, predict, evaluate and forecast flow, into `FILES`."""
+    with _filling(Path(folder)) as draft:
+        town = simulate(people, days, interval_s=INTERVAL_S)
+        predictor = fit(town.fixes, friends=town.friends, names=town.places["name", "lat", "lon"])
+        report = build(predictor, simulated=True)
+        tables = {
+            FIXES: town.fixes,
+            "friends.csv": town.friends,
+            "visits.csv": predictor.visits,
+            "places.csv": predictor.places,
+            "predictions.csv": predictor.predict(),
+            "flow.csv": report.crowd.forecast.table,
+        }
+        for name, table in tables.items():
+            write(table, draft / name)
+        _write_json(
+            report.accuracy and report.accuracy.evaluation.to_dict(), draft / "evaluation.json"
+        )
+        predictor.save(draft / MODEL)
+        report.save(draft / REPORT)
+    return Demo(town, predictor, town.score(predictor.visits), report)
+
+
+@contextmanager
+def _filling(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose files move into `folder` once all are written."""
+    _check_ours(folder)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
+        draft = Path(scratch)
+        yield draft
+        _write_json({"sha256": {name: _digest(draft / name) for name in FILES}}, draft / RECEIPT)
+        _check_ours(folder)
+        for name in (*FILES, RECEIPT):
+            (draft / name).replace(folder / name)
+
+
+def _check_ours(folder: Path) -> None:
+    """Refuse a folder where writing would replace anything but the demo's own, unchanged files."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Choose another --out.")
+    try:
+        digests = dict(json.loads((folder / RECEIPT).read_bytes())["sha256"])
+    except FileNotFoundError:
+        digests = {}
+    except (ValueError, KeyError, TypeError) as error:
+        raise _foreign(folder / RECEIPT) from error
+    for path in (folder / name for name in FILES):
+        is_ours = path.is_file() and _digest(path) == digests.get(path.name)
+        if path.is_symlink() or (path.exists() and not is_ours):
+            raise _foreign(path)
+
+
+def _foreign(path: Path) -> InputError:
+    return InputError(
+        f"The demo would replace {path}, which it did not write or which has changed since. "
+        "Move that file, or choose another --out."
+    )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _write_json(value: object, path: Path) -> None:
+    with replacing(path) as stream:
+        stream.write(json.dumps(value, indent=1).encode())

@@ -1,0 +1,128 @@
+"""What one person's own visits say: their places, their moves and their week."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone, tzinfo
+from functools import cached_property
+from typing import Any, cast
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from wherenext.arrays import plain
+from wherenext.errors import UnknownUserError
+from wherenext.places.given import metres_between
+from wherenext.signals.calendar import read_clocks, zone_names
+from wherenext.tables import seconds
+from wherenext.timing.clocks import local_calendar
+
+#: How far from a person's last position still counts as their surroundings.
+NEARBY_M = 30_000
+
+_TICK_S = 15 * 60
+#: A longer stay is usually a logger switched off.
+_LONGEST_STAY_S = timedelta(days=3).total_seconds()
+
+
+def title(user: str | None = None) -> pl.Expr:
+    """Call a place by its name, else its label, else its number among the user's, else its id."""
+    place = pl.col("place")
+    if user is None:
+        return pl.coalesce("name", place)
+    numbered = pl.when(place.str.starts_with(f"{user}:")).then(
+        "Place " + place.str.strip_prefix(f"{user}:")
+    )
+    return pl.coalesce("name", pl.col("label").str.to_titlecase(), numbered, place)
+
+
+@dataclass(frozen=True)
+class Person:
+    """One person's visits in time order, and their places from the most visited down."""
+
+    user: str
+    visits: pl.DataFrame
+    places: pl.DataFrame
+
+    @classmethod
+    def among(cls, visits: pl.DataFrame, places: pl.DataFrame, user: str | None) -> "Person":
+        """Pick a person out of everybody: by default, the one with the most visits."""
+        if visits.is_empty():
+            raise UnknownUserError("The model holds no visits to report on. Add some, or refit.")
+        if user is None:
+            user = str(visits["user"].mode().min())
+        own = visits.filter(user=user)
+        if own.is_empty():
+            raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
+        # A shared place's totals count other people, so they are counted again.
+        totals = own.group_by("place").agg(visits=pl.len())
+        described = totals.join(places.select("place", "name", "label", "lat", "lon"), on="place")
+        ranked = described.sort("visits", "place", descending=[True, False])
+        return cls(user, own, ranked.with_columns(title=title(user)))
+
+    @cached_property
+    def titles(self) -> dict[str, str]:
+        return dict(self.places.select("place", "title").iter_rows())
+
+    @property
+    def last_place(self) -> str:
+        return str(self.visits["place"][-1])
+
+    @property
+    def span(self) -> tuple[datetime, datetime]:
+        """When the first and the last visit start."""
+        return self.visits["start"][0], self.visits["start"][-1]
+
+    @cached_property
+    def position(self) -> tuple[float, float] | None:
+        """The latitude and longitude of the latest visit that has them."""
+        located = self.visits.select("lat", "lon").drop_nulls()
+        return cast(tuple[float, float], located.row(-1)) if located.height else None
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """The time zone of the latest visit that tells one."""
+        told = pl.col("lat").is_not_null() | pl.col("utc_offset_min").is_not_null()
+        name = next(iter(zone_names(self.visits.filter(told).tail(1))), "0")
+        is_offset = name.lstrip("-").isdigit()
+        return timezone(timedelta(minutes=int(name))) if is_offset else ZoneInfo(name)
+
+    def is_nearby(self) -> pl.Expr:
+        """Tell whether a row's lat and lon are around the person. Without a position, all are."""
+        if self.position is None:
+            return pl.lit(True)
+        lat, lon = map(pl.lit, self.position)
+        return (metres_between(lat, lon) <= NEARBY_M).fill_null(False)
+
+    @cached_property
+    def moves(self) -> pl.DataFrame:
+        """Origin, place and count of each move between two places, the commonest first."""
+        steps = self.visits.select("place", origin=pl.col("place").shift())
+        moves = steps.filter(pl.col("origin") != pl.col("place")).group_by("origin", "place")
+        return moves.len("count").sort(-pl.col("count").cast(pl.Int64), "origin", "place")
+
+    def week(self) -> list[dict[str, Any]]:
+        """Return the usual place in each local weekday and hour that has any record.
+
+        A stay is read every quarter of an hour, and a check-in once. `readings` counts those at the
+        usual place, and `share` is their part of all in that hour.
+        """
+        calendar, zone = local_calendar(self.visits, *self.span)
+        length_s = (seconds("end") - seconds("start")).fill_nan(0).clip(1, _LONGEST_STAY_S)
+        ticks = self.visits.select(
+            "place",
+            seconds("start"),
+            zone=zone,
+            after_s=pl.int_ranges(0, length_s.cast(pl.Int64), _TICK_S),
+        ).explode("after_s")
+        instant = plain(ticks["start"] + ticks["after_s"], np.float64)
+        clock = read_clocks(calendar, plain(ticks["zone"], np.int64), instant)
+        slot = ("weekday", "hour")
+        return (
+            ticks.select("place", weekday=clock["weekday"], hour=clock["hour"].astype(np.int64))
+            .group_by(*slot, "place")
+            .len("readings")
+            .with_columns(share=pl.col("readings") / pl.col("readings").sum().over(slot))
+            .sort("readings", "place", descending=[True, False])
+            .unique(slot, keep="first", maintain_order=True)
+            .to_dicts()
+        )
