@@ -1,5 +1,7 @@
 """Gives places their names, and says which are evidently a home or a workplace."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
@@ -70,8 +72,13 @@ def _labels(visits: pl.DataFrame) -> pl.DataFrame:
         # People come in order, so a place whose first and last visitors are one has no other.
         is_private = is_personal() | (pl.col("user").first() == pl.col("user").last())
         could_be = (is_private & (pl.len() >= _MIN_STAYS)).over("place")
-        stays = visits.with_columns(could_be=could_be).filter(pl.col("end").is_not_null())
-        stays = stays.filter(pl.col("could_be").any().over("user"))
+        stays = (
+            visits.lazy()
+            .with_columns(could_be=could_be)
+            .filter(pl.col("end") - pl.col("start") >= timedelta(hours=_ENOUGH_H))
+            .filter(pl.col("could_be").any().over("user"))
+            .collect()
+        )
     if stays.is_empty():
         return pl.DataFrame(schema={"place": pl.String, "label": pl.String})
     person = ("user", "label")
@@ -98,18 +105,16 @@ def _evidence(stays: pl.DataFrame) -> pl.DataFrame:
     start, end = (plain(one, np.float64) for one in stays.select(seconds("start"), seconds("end")))
     arrived = read_clocks(calendar, zone, start)
     left_h: Floats = arrived["hour"] + (end - start) / HOUR_S
-    found = []
+    rows, days, labels = [], [], []
     for ahead in range(_MOST_DAYS):
+        since_h, until_h = arrived["hour"] - 24 * ahead, left_h - 24 * ahead
         is_working = ~read_clocks(calendar, zone, start + ahead * DAY_S)["day_off"]
-        for label, (opens_h, closes_h) in _HOURS.items():
-            filled_h = np.minimum(left_h - 24 * ahead, closes_h) - np.maximum(
-                arrived["hour"] - 24 * ahead, opens_h
-            )
-            rows = np.flatnonzero((filled_h >= _ENOUGH_H) & (is_working | (label == "home")))
-            found.append(
-                pl.DataFrame({"row": rows, "day": arrived["day"][rows] + ahead}).with_columns(
-                    label=pl.lit(label)
-                )
-            )
-    days = pl.concat(found)
-    return days.hstack(stays[["user", "place", "could_be"]][days["row"]])
+        for number, (label, (opens_h, closes_h)) in enumerate(_HOURS.items()):
+            filled_h = np.minimum(until_h, closes_h) - np.maximum(since_h, opens_h)
+            counted = np.flatnonzero((filled_h >= _ENOUGH_H) & (is_working | (label == "home")))
+            rows.append(counted)
+            days.append(arrived["day"][counted] + ahead)
+            labels.append(np.full(len(counted), number))
+    return stays["user", "place", "could_be"][np.concatenate(rows)].with_columns(
+        day=np.concatenate(days), label=pl.Series(list(_HOURS)).gather(np.concatenate(labels))
+    )

@@ -127,10 +127,9 @@ class Arrivals:
 
 
 def _at_sites(visits: pl.DataFrame, cell_m: float | None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the sites in order, and site, user and start of each visit that is at one."""
+    """Return the sites in order, and site, start and user of their visits in time order."""
     offset = pl.col("utc_offset_min").drop_nulls().first()
     visits = visits.select("user", "place", "start", "lat", "lon", "name", "utc_offset_min")
-    visits = visits.sort("start", "user")
     if cell_m is None:
         keys = ["place"]
         sites = visits.group_by(keys).agg(pl.col("name", "lat", "lon").drop_nulls().first(), offset)
@@ -142,7 +141,8 @@ def _at_sites(visits: pl.DataFrame, cell_m: float | None) -> tuple[pl.DataFrame,
         described = _describe_cells(sites, cell_m)
     numbered = sites.select(keys).with_row_index("site")
     visits = visits.select("user", "start", *keys).join(numbered, on=keys, maintain_order="left")
-    return described, visits.select("site", "start", user=pl.col("user").rank("dense"))
+    person = pl.col("user").cast(pl.Categorical).to_physical()
+    return described, visits.select("site", "start", person).sort("start", maintain_order=True)
 
 
 def _cell_degrees(cell_m: float) -> tuple[float, pl.Expr]:

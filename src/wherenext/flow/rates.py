@@ -4,6 +4,7 @@ Rhythm is kept by slot: a local hour of a weekday that is a working day or a day
 """
 
 import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,11 +22,24 @@ _LEVEL_DAYS = (0.2, 1.0, 10.0)
 _ACTIVITY_DAYS, _HAUNT_DAYS = 7.0, 30.0
 #: A person's activity counts as steady for so many visits.
 _ACTIVITY_PRIOR = 4.0
-#: A site's rhythm counts the crowd's as so many arrivals near each slot.
-_RHYTHM_PRIOR = 0.2
-_SITE_SPREAD_H, _CROWD_SPREAD_H = 1.0, 0.4
-#: What other days say about a day: those of the same kind, and the rest.
-_SAME_KIND, _OTHER_KIND = 0.5, 0.1
+
+
+class _Blur(NamedTuple):
+    """How much neighbouring slots say about a slot."""
+
+    spread_h: float
+    other_weekday: float
+    other_kind_of_day: float
+    prior: float  # what the estimate that this one refines counts for, in arrivals or hours
+
+
+_CROWD = _Blur(0.3, 0.15, 0.005, prior=0.02)
+#: A site's rhythm starts as the crowd's, and gets as sharp as its own arrivals can bear.
+_SHARPENING = (
+    _Blur(1.2, 0.7, 0.1, prior=0.3),
+    _Blur(0.3, 1.0, 0.0, prior=1.0),
+    _Blur(0.7, 0.0, 0.0, prior=0.5),
+)
 
 
 def expected(arrivals: Arrivals, past: Events, sites: Ints, origin: float, known: float) -> Floats:
@@ -38,7 +52,7 @@ def expected(arrivals: Arrivals, past: Events, sites: Ints, origin: float, known
     if not len(sites):
         return counts
     age_days = (known - past.start) / DAY_S
-    slot, memory = _slots(past.clock), _fading(age_days, _HAUNT_DAYS)
+    slot, memory = _slots(past.clock), _fading(age_days)
     crowd, level = _pace(arrivals, past, slot, memory, age_days, known)
     per_hour = level * _site_shares(past, memory, age_days)
 
@@ -49,14 +63,25 @@ def expected(arrivals: Arrivals, past: Events, sites: Ints, origin: float, known
     midpoints = origin + (np.arange(question.hours) + 0.5) * HOUR_S
     zones, zone = np.unique(arrivals.zone[sites], return_inverse=True)
     for number, ahead in enumerate(_slots(arrivals.clocks(zones, midpoints))):
-        near, in_zone = _nearness(_SITE_SPREAD_H)[:, ahead], np.flatnonzero(zone == number)
+        in_zone = np.flatnonzero(zone == number)
         for rows in np.array_split(in_zone, len(in_zone) // _CHUNK + 1):
-            theirs = seen[sites[rows]]
-            usual = np.outer(theirs.sum(axis=1), mix @ near)
-            lift = (theirs @ near + _RHYTHM_PRIOR) / (usual + _RHYTHM_PRIOR)
+            lift = _lift(seen[sites[rows]], mix, ahead)
             hourly = per_hour[sites[rows], None] * crowd[ahead] * lift
             counts[rows] = hourly.reshape(len(rows), question.bins, -1).sum(axis=2)
     return counts
+
+
+def _lift(seen: Any, mix: Floats, ahead: Ints) -> Floats:
+    """Return how much busier some sites are in the slots ahead than the crowd's rhythm implies.
+
+    `seen` is a sparse table of their arrivals by slot, and `mix` is each slot's share of all.
+    """
+    lift = np.ones((seen.shape[0], len(ahead)))
+    for blur in _SHARPENING:
+        near = _nearness(blur)[:, ahead]
+        implied = lift * np.outer(seen.sum(axis=1), mix @ near)
+        lift *= (seen @ near + blur.prior) / (implied + blur.prior)
+    return lift
 
 
 def _slots(clock: np.ndarray) -> Ints:
@@ -64,21 +89,21 @@ def _slots(clock: np.ndarray) -> Ints:
     return np.asarray(np.ravel_multi_index(parts, _SLOT_SHAPE, mode="clip"))
 
 
-def _fading(age_days: Floats, half_life_days: float) -> Floats:
+def _fading(age_days: Floats) -> Floats:
     """Weigh the past with a long tail, so that a quiet spell does not erase it."""
-    return 1 / (1 + age_days / half_life_days)
+    return 1 / (1 + age_days / _HAUNT_DAYS)
 
 
 @functools.cache
-def _nearness(spread_h: float) -> Floats:
+def _nearness(blur: _Blur) -> Floats:
     """Return how much each slot says about each other."""
     day_off, weekday, hour = (
         part[:, None] for part in np.unravel_index(range(_SLOTS), _SLOT_SHAPE)
     )
     apart_h = (hour - hour.T + 12) % 24 - 12
-    same_kind = np.where(weekday == weekday.T, 1, _SAME_KIND)
-    days = np.where(day_off == day_off.T, same_kind, _OTHER_KIND)
-    return np.asarray(days * np.exp(-((apart_h / spread_h) ** 2) / 2))
+    same_kind = np.where(weekday == weekday.T, 1, blur.other_weekday)
+    days = np.where(day_off == day_off.T, same_kind, blur.other_kind_of_day)
+    return np.asarray(days * np.exp(-((apart_h / blur.spread_h) ** 2) / 2))
 
 
 def _pace(
@@ -90,12 +115,12 @@ def _pace(
     zones = np.flatnonzero(in_zone)
     passed = _slots(arrivals.clocks(zones, known - hours_ago * HOUR_S))
 
-    weight = np.outer(in_zone[zones], _fading(hours_ago / 24, _HAUNT_DAYS))
+    weight = np.outer(in_zone[zones], _fading(hours_ago / 24))
     exposure = np.bincount(passed.ravel(), weight.ravel(), _SLOTS)
-    near = _nearness(_CROWD_SPREAD_H)
-    # One hour at the overall rate joins every slot, so that none is impossible.
-    overall = memory.sum() / exposure.sum()
-    crowd = (np.bincount(slot, memory, _SLOTS) @ near + 0.1 * overall) / (exposure @ near + 0.1)
+    near, prior_h = _nearness(_CROWD), _CROWD.prior
+    # A moment at the overall rate joins every slot, so that none is impossible.
+    assumed = prior_h * memory.sum() / exposure.sum()
+    crowd = (np.bincount(slot, memory, _SLOTS) @ near + assumed) / (exposure @ near + prior_h)
 
     # Sites seen only once stand for the arrivals at sites not yet seen, which no row can hold.
     returning = np.bincount(past.site)[past.site] > 1
