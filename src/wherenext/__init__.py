@@ -28,6 +28,7 @@ _EXPORTS = {
     "models.usg": ["Usg"],
     "places.adpc": ["ADPC"],
     "places.settings": ["PlaceSettings"],
+    "prediction.editing": ["editing"],
     "prediction.predictor": ["Predictor"],
     "readers": ["read"],
     "signals.needs": ["Batch", "Needs"],
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     from wherenext.models.usg import Usg as Usg
     from wherenext.places.adpc import ADPC as ADPC
     from wherenext.places.settings import PlaceSettings as PlaceSettings
+    from wherenext.prediction.editing import editing as editing
     from wherenext.prediction.predictor import Predictor as Predictor
     from wherenext.readers import read as read
     from wherenext.signals.needs import Batch as Batch

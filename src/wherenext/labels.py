@@ -13,7 +13,7 @@ from wherenext.signals.calendar import read_clocks
 from wherenext.tables import is_personal, seconds
 from wherenext.timing.clocks import local_calendar
 
-#: A name reaches this far, or to the edge of a place that is wider.
+#: A name reaches places whose centres are this near.
 NAME_REACH_M = 250.0
 #: A label takes evidence from this many days, and this share of the person's days with any.
 MIN_DAYS, MIN_SHARE = 3, 0.4
@@ -36,7 +36,7 @@ def label_places(visits: pl.DataFrame, places: pl.DataFrame, names: pl.DataFrame
 
     Args:
         visits: Visits, sorted by user and start.
-        places: Their places, as `places.summarise` returns them.
+        places: Their places, with lat, lon and name.
         names: Name, lat and lon.
     """
     labels = _labels(visits)
@@ -48,15 +48,14 @@ def _names(places: pl.DataFrame, names: pl.DataFrame) -> pl.Series:
     """Return each place's name. Of two names for one place, the nearer wins."""
     if names.is_empty() or places.is_empty():
         return places["name"]
-    reach_m = pl.max_horizontal("radius_m", NAME_REACH_M)
-    spots = places.select("lat", "lon", reach_m=reach_m).with_row_index().drop_nulls()
-    band = (pl.col("lat") * METRES_PER_DEGREE // (spots["reach_m"].max() or 1)).cast(pl.Int64)
+    spots = places.select("lat", "lon").with_row_index().drop_nulls()
+    band = (pl.col("lat") * METRES_PER_DEGREE // NAME_REACH_M).cast(pl.Int64)
     near = pl.concat(names.with_columns(band=band + step) for step in (-1, 0, 1))
     pairs = (
         near.lazy()
         .join(spots.lazy().with_columns(band=band), on="band")
         .with_columns(apart_m=metres_between(pl.col("lat_right"), pl.col("lon_right")))
-        .filter(pl.col("apart_m") <= pl.col("reach_m"))
+        .filter(pl.col("apart_m") <= NAME_REACH_M)
         .sort("apart_m", "name", "index")
         .filter(pl.struct("name", "lat", "lon").is_first_distinct())
         .filter(pl.col("index").is_first_distinct())

@@ -8,7 +8,7 @@ the whole diary.
 The clusterer for general points is `wherenext.places.adpc.ADPC`; it alone needs scikit-learn.
 """
 
-from wherenext.places.diary import Diary, presence, summarise
+from wherenext.places.diary import Diary, describe, presence, summarise
 from wherenext.places.fitting import Observed, observe, settle
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.updating import extend, people_in
@@ -17,6 +17,7 @@ __all__ = [
     "Diary",
     "Observed",
     "PlaceSettings",
+    "describe",
     "extend",
     "observe",
     "people_in",

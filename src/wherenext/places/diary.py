@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import polars as pl
 
+from wherenext.arrays import Ints
 from wherenext.places.assignment import ANCHORS
 from wherenext.places.given import metres_between
 from wherenext.places.tails import TAILS
@@ -36,28 +38,46 @@ def presence(diary: Diary) -> pl.DataFrame:
     return diary.tails[["user", "last_seen", "staying"]]
 
 
+def describe(diary: Diary, ids: pl.Series, code: Ints) -> pl.DataFrame:
+    """Return place, lat, lon, name and category for each id, given each visit's index into those.
+
+    A found place is centred on its anchor, any other on its first visit with coordinates. Its name
+    and category are those of its first visit that has any.
+    """
+    visits = diary.visits
+    start = visits["start"].to_physical().to_numpy()
+
+    def first_known(*columns: str) -> pl.DataFrame:
+        rows = np.flatnonzero(visits[columns[0]].is_not_null())
+        earliest, first = np.full(len(ids), np.iinfo(np.int64).max), np.full(len(ids), -1)
+        np.minimum.at(earliest, code[rows], start[rows])
+        rows = rows[start[rows] == earliest[code[rows]]]
+        np.maximum.at(first, code[rows], rows)
+        return visits.select(pl.col(columns).gather(pl.Series(first).replace(-1, None)))
+
+    parts = first_known("lat", "lon"), first_known("name"), first_known("category")
+    places = ids.to_frame("place").hstack([column for part in parts for column in part])
+    anchors = diary.anchors.filter(pl.col("known_as").is_null()).select("place", "lat", "lon")
+    return places.update(anchors, on="place") if anchors.height else places
+
+
 def summarise(diary: Diary) -> pl.DataFrame:
     """Return place, lat, lon, radius_m, visits, dwell, name and category for each place visited.
 
-    A found place is centred on its anchor, any other on its first visit with coordinates. The
-    radius holds the centres of all its visits, and dwell sums the durations that are known.
+    The radius holds the centres of all its visits, and dwell sums the durations that are known.
     """
-    anchors = diary.anchors.filter(pl.col("known_as").is_null())
-    firsts = pl.col("lat", "lon").get(pl.when(pl.col("lat").is_not_null()).then("start").arg_min())
-    duration = pl.col("end") - pl.col("start")
-    places = diary.visits.group_by("place").agg(
-        firsts,
-        pl.col("name", "category").drop_nulls().last(),
-        visits=pl.len(),
-        dwell=pl.when(duration.count() > 0).then(duration.sum()),
-    )
-    places = places.update(anchors.select("place", "lat", "lon"), on="place")
-    centres = places.select("place", centre_lat="lat", centre_lon="lon")
-    radii = (
-        diary.visits.select("place", "lat", "lon")
-        .join(centres, on="place")
-        .group_by("place")
-        .agg(radius_m=metres_between(pl.col("centre_lat"), pl.col("centre_lon")).max())
+    ids = diary.visits["place"].unique().sort()
+    code = diary.visits["place"].cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64)
+    places, duration = describe(diary, ids, code), pl.col("end") - pl.col("start")
+    from_centre = metres_between(pl.lit(places["lat"][code]), pl.lit(places["lon"][code]))
+    totals = (
+        diary.visits.with_columns(code=code, from_centre=from_centre)
+        .group_by("code")
+        .agg(
+            radius_m=pl.max("from_centre"),
+            visits=pl.len(),
+            dwell=pl.when(duration.count() > 0).then(duration.sum()),
+        )
     )
     columns = ("place", "lat", "lon", "radius_m", "visits", "dwell", "name", "category")
-    return places.join(radii, on="place").select(columns).sort("place")
+    return places.hstack(totals.sort("code")).select(columns)

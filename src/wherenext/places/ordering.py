@@ -15,8 +15,9 @@ def in_order(visits: pl.DataFrame) -> pl.DataFrame:
     """Sort visits."""
     if visits.height < _MANY_ROWS:
         return visits.sort(_ORDER, maintain_order=True)
-    people = pl.Enum(visits["user"].unique().sort())
-    person = visits["user"].cast(people).to_physical().to_numpy()
+    runs = visits["user"].rle().struct.unnest()
+    people = pl.Enum(runs["value"].unique().sort())
+    person = np.repeat(runs["value"].cast(people).to_physical().to_numpy(), runs["len"])
     start = visits["start"].to_physical().to_numpy()
     rows = pl.DataFrame({"person": person, "start": start}).select(
         pl.arg_sort_by("person", "start")
@@ -24,7 +25,7 @@ def in_order(visits: pl.DataFrame) -> pl.DataFrame:
     order = rows.to_series().to_numpy().astype(np.int64)
     tied = _with_neighbours((np.diff(person[order]) == 0) & (np.diff(start[order]) == 0))
     order[tied] = _sorted_rows(visits, order[tied])
-    return visits[order]
+    return visits if (np.diff(order) == 1).all() else visits[order]
 
 
 def with_ties_in_order(visits: pl.DataFrame) -> pl.DataFrame:

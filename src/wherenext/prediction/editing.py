@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from wherenext.files import PathLike
-from wherenext.prediction import storage
+from wherenext.models.base import Model
+from wherenext.prediction import journal, storage
 from wherenext.prediction.predictor import Predictor
 
 
 @contextmanager
-def editing(path: PathLike) -> Iterator[Predictor]:
+def editing(path: PathLike, model: type[Model] | None = None) -> Iterator[Predictor]:
     """Load a model, and save it when the block succeeds. Other writers wait meanwhile."""
     with storage.lock(path):
-        predictor = Predictor.load(path)
+        predictor = Predictor.load(path, model)
+        if journal.pending(path):
+            # A journal can name somebody whom the model does not know, and `forget` would refuse.
+            predictor.save(path)
         yield predictor
         predictor.save(path)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from wherenext import timing
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Floats
 from wherenext.errors import InputError
 from wherenext.models.base import Model
 from wherenext.models.ranking import Ranking, rank
@@ -98,14 +98,14 @@ def to_frames(parts: list[Forecast]) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def to_values(
-    answer: Forecast, places: Vocabulary, details_of: Callable[[str], Details]
+    answer: Forecast, places: Vocabulary, details_of: Callable[[int], Details]
 ) -> dict[str, Any]:
     """Lay out the answer to a single query, without the cost of a frame."""
     ranking = answer.ranking
-    codes: Ints = ranking.place[0].tolist()
+    codes = ranking.place[0].tolist()
     listed = [
         {"rank": number + 1, "place": place, "probability": probability}
-        | dict(zip(DETAILS, details_of(place), strict=True))
+        | dict(zip(DETAILS, details_of(codes[number]), strict=True))
         for number, probability in enumerate(ranking.probability[0].tolist())
         if codes[number] != NONE and (place := places.ids[codes[number]])
     ]

@@ -27,6 +27,7 @@ from wherenext.tables import History, is_personal, seconds
 DETAILS = ("name", "label", "lat", "lon")
 Details = tuple[str | None, str | None, float | None, float | None]
 
+_UNKNOWN: Details = (None, None, None, None)
 _FEW_PEOPLE = 8
 _PARTS = [part.name for part in fields(Diary)]
 
@@ -52,7 +53,7 @@ class _Changed:
 
     @cached_property
     def details(self) -> dict[str, Details]:
-        table = _places(self.diary, self.names)
+        table = label_places(self.diary.visits, placing.summarise(self.diary), self.names)
         return dict(zip(table["place"], table.select(DETAILS).iter_rows(), strict=True))
 
 
@@ -75,7 +76,7 @@ class Ledger:
         self.latest = _latest(diary)
         self._changed: dict[str, _Changed] = {}
         self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
-        for cache in ("world", "_indexed", "_places", "_rows_of_details"):
+        for cache in ("world", "_indexed", "details"):
             self.__dict__.pop(cache, None)
 
     @property
@@ -191,28 +192,21 @@ class Ledger:
                 last_seen[code], staying[code] = seen, is_staying
         return People(world.timeline, np.arange(size), world.first, world.stop, last_seen, staying)
 
-    @property
-    def places(self) -> pl.DataFrame:
-        """Every place, with its totals, name and label."""
-        self.fold()
-        return self._places
-
     @cached_property
-    def _places(self) -> pl.DataFrame:
-        return _places(self._diary, self.names)
+    def details(self) -> pl.DataFrame:
+        """The name, label and centre of each place in the index, by code."""
+        codes = self.world.timeline.place
+        ids = self.context.places.decode(np.arange(len(self.context.places)))
+        described = placing.describe(self._diary, ids, codes)
+        return label_places(self._diary.visits, described, self.names).select(DETAILS)
 
-    @cached_property
-    def _rows_of_details(self) -> dict[str, Details]:
-        return dict(
-            zip(self._places["place"], self._places.select(DETAILS).iter_rows(), strict=True)
-        )
-
-    def details_of(self, place: str, user: str) -> Details:
-        """Return the name, label and centre of a place that is offered to a person."""
-        indexed = self._rows_of_details.get(place)
-        if user in self._changed and (indexed is None or place.startswith(f"{user}:")):
-            return self._changed[user].details[place]
-        return indexed or (None, None, None, None)
+    def details_of(self, code: int, user: str) -> Details:
+        """Return those of one place that is offered to a person, who may have changed since."""
+        place = self.context.places.ids[code] or ""
+        indexed = self.details.row(code) if code < self.details.height else _UNKNOWN
+        if user in self._changed and (indexed == _UNKNOWN or place.startswith(f"{user}:")):
+            return self._changed[user].details.get(place, indexed)
+        return indexed
 
 
 def informed(context: Context, friends: Any, weather: Any, country: str | None) -> Context:
@@ -238,10 +232,6 @@ def _alone(
 
 def _latest(diary: Diary) -> float:
     return float(diary.visits.select(seconds("start").max()).fill_nan(0).item() or 0)
-
-
-def _places(diary: Diary, names: pl.DataFrame) -> pl.DataFrame:
-    return label_places(diary.visits, placing.summarise(diary), names)
 
 
 def _slice(diary: Diary, user: str) -> Diary:

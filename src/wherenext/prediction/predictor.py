@@ -1,6 +1,7 @@
 """The fitted predictor."""
 
 import dataclasses
+import uuid
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -13,13 +14,14 @@ from wherenext import execution, models, readers, timing
 from wherenext.arrays import Ints
 from wherenext.errors import InputError, ModelFileError, UnknownUserError
 from wherenext.files import PathLike
+from wherenext.labels import label_places
 from wherenext.models.base import Model
 from wherenext.models.ranking import rank
-from wherenext.places import Diary, PlaceSettings
-from wherenext.prediction import storage
+from wherenext.places import Diary, PlaceSettings, summarise
+from wherenext.prediction import journal, storage
 from wherenext.prediction.asking import STATUSES, When, ask, to_seconds
 from wherenext.prediction.forecast import Request, forecast, to_datetime, to_frames, to_values
-from wherenext.prediction.ledger import DETAILS, Ledger, informed
+from wherenext.prediction.ledger import Ledger, informed
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries, Vocabulary
 from wherenext.signals.world import Context, World
@@ -36,7 +38,7 @@ class Predictor:
     ) -> None:
         self.model, self.settings = model, settings
         self._ledger, self._clock = ledger, clock
-        self._revisions: dict[Path, storage.Revision | None] = {}
+        self.bookmarks: dict[Path, journal.Bookmark] = {}  # for each file loaded or saved
 
     @property
     def visits(self) -> pl.DataFrame:
@@ -46,7 +48,8 @@ class Predictor:
     @property
     def places(self) -> pl.DataFrame:
         """Every place, with its centre, radius, totals, name and label."""
-        return self._ledger.places
+        diary = self._ledger.diary
+        return label_places(diary.visits, summarise(diary), self._ledger.names)
 
     @property
     def users(self) -> list[str]:
@@ -103,10 +106,10 @@ class Predictor:
         if steps > 1:
             later = pl.exclude("as_of", "status", "basis")
             per_query = per_query.with_columns(pl.when(listed["step"] == 1).then(later))
-        listed = listed.with_columns(place=self.context.places.decode(listed["place"].to_numpy()))
-        details = self.places.select("place", *DETAILS)
+        codes = listed["place"].to_numpy()
         return (
-            listed.join(details, on="place", how="left", maintain_order="left")
+            listed.with_columns(place=self.context.places.decode(codes))
+            .hstack(self._ledger.details[codes])
             .with_columns(none_of_these=(1 - pl.sum("probability").over(ahead)).clip(0))
             .select(names.gather(listed["query"]).alias("user"), pl.exclude("query"))
             .hstack(per_query)
@@ -139,7 +142,7 @@ class Predictor:
             "as_of": to_datetime(queries.now[0]),
             "status": STATUSES[status[0]],
             "basis": "own" if queries.row[0] > queries.first[0] else "crowd",
-            **to_values(found, self.context.places, lambda place: ledger.details_of(place, user)),
+            **to_values(found, self.context.places, lambda code: ledger.details_of(code, user)),
         }
 
     def chance(
@@ -201,10 +204,12 @@ class Predictor:
     def save(self, path: PathLike) -> None:
         """Write the model file, readable by its owner only.
 
-        If somebody else has written the file since this predictor read it, nothing is written.
+        If somebody has changed the model since this predictor read it, nothing is written.
         """
         diary, context, target = self._ledger.diary, self.context, Path(path).resolve()
+        edition = uuid.uuid4().hex
         settings = {
+            "edition": edition,
             "model": self.model.name,
             "model_class": type(self.model).__name__,
             "model_settings": _settings_of(self.model),
@@ -223,19 +228,20 @@ class Predictor:
         arrays |= {f"model/{name}": array for name, array in self.model.weights.items()}
         arrays |= {f"timing/{name}": array for name, array in self._clock.items()}
         with storage.lock(path):
-            current = storage.revision(path)
-            if current is not None and self._revisions.get(target, current) != current:
+            bookmark = self.bookmarks.get(target)
+            if bookmark and target.exists() and not bookmark.is_current(path):
                 raise InputError(
                     f"{path} has changed since it was loaded, and saving would lose that change. "
-                    "Load it again and repeat the update, or save under another name."
+                    "Repeat the update within `wherenext.editing(path)`, or save under a new name."
                 )
             storage.write(path, storage.Contents(settings, tables, arrays))
-            self._revisions[target] = storage.revision(path)
+            self.bookmarks[target] = journal.Bookmark(storage.revision(path), edition)
+            journal.clear(path)
 
     @classmethod
     def load(cls, path: PathLike, model: type[Model] | None = None) -> "Predictor":
-        """Read a model file. For a model that is not built in, give its class."""
-        revision = storage.revision(path)
+        """Read a model file and its journal. For a model that is not built in, give its class."""
+        revision, events = storage.revision(path), journal.pending(path)
         settings, tables, arrays = storage.read(path)
 
         def weights(prefix: str) -> dict[str, Any]:
@@ -263,7 +269,10 @@ class Predictor:
         except (KeyError, TypeError) as error:
             raise storage.damaged(path) from error
         predictor = cls(fitted, ledger, places, weights("timing"))
-        predictor._revisions[Path(path).resolve()] = revision
+        bookmark = journal.Bookmark(revision, settings.get("edition", ""))
+        for history in bookmark.advance(events):
+            predictor.update(history)
+        predictor.bookmarks[Path(path).resolve()] = bookmark
         return predictor
 
     def _ask(

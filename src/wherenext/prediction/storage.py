@@ -11,7 +11,7 @@ import polars as pl
 from filelock import BaseFileLock, FileLock
 
 from wherenext.errors import InputError, ModelFileError
-from wherenext.files import PathLike, replacing
+from wherenext.files import PathLike, remove_drafts, replacing
 
 FORMAT, VERSION = "wherenext-model", 1
 _MANIFEST = "manifest.json"
@@ -43,6 +43,8 @@ def lock(path: PathLike) -> BaseFileLock:
 
 
 def write(path: PathLike, contents: Contents) -> None:
+    """Replace a model file. The caller holds its lock."""
+    remove_drafts(path)  # they may hold somebody who is being forgotten
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         manifest = {"format": FORMAT, "version": VERSION, **contents.settings}
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1))

@@ -24,7 +24,7 @@ _HABIT = np.dtype(
         ("by_days", "f8", _SCALES),
         *[(name, "i8") for name in ("step", "first_step")],
         *[(name, "f8") for name in ("days", "today", "twice_a_day", "log_interval", "repeats")],
-        *[(name, "f8") for name in ("dwells", "log_dwell")],
+        *[(name, "f8") for name in ("dwells", "log_dwell", "mornings")],
     ]
 )
 
@@ -48,7 +48,8 @@ class Column(IntEnum):
     times_today = 15
     twice_a_day = 16
     repeats = 17
-    log_usual_dwell = 18
+    opens_the_day = 18
+    log_usual_dwell = 19
 
 
 @allocating
@@ -84,6 +85,7 @@ def absorb(habits: Records, memory: Memory, moments: Records) -> None:
     step = memory.totals[0].steps - 1
     _count(habits[slot_before(memory, 0)], moments, step)
     _count(habits[-1], moments, step)
+    habits[slot_before(memory, 0)].mornings += moments[step].today == 1
     if step > 0 and not math.isnan(moments[step].log_dwell):
         left = habits[slot_before(memory, 1)]
         left.dwells += 1
@@ -121,4 +123,5 @@ def emit(habits: Records, memory: Memory, moments: Records, out: Singles) -> Non
         out[number, Column.times_today] = habit.today if last.at_day == query.at_day else 0
         out[number, Column.twice_a_day] = (habit.twice_a_day + 0.1) / (habit.days + 1)
         out[number, Column.repeats] = (habit.repeats + 0.1) / (visits + 1)
+        out[number, Column.opens_the_day] = (habit.mornings + 0.3) / (visits + 1)
         out[number, Column.log_usual_dwell] = habit.log_dwell / habit.dwells

@@ -1,6 +1,7 @@
-"""Where the person went on the latest occasions like this one: leaving this same place.
+"""Where the person went on the latest occasions like this one: leaving this place, or one near it.
 
-Each occasion votes for the place that followed it, by its likeness to the query.
+Each occasion votes for the place that followed it, by its likeness to the query. Occasions are
+linked as they are absorbed, and only a fixed number of them is read.
 """
 
 import math
@@ -8,14 +9,16 @@ from enum import IntEnum
 
 from wherenext.arrays import Singles
 from wherenext.compiled import inner
+from wherenext.geo import METRES_PER_DEGREE, wrap_degrees
 from wherenext.signals.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
 from wherenext.signals.moment import hours_apart
 from wherenext.signals.rhythm import bell
 from wherenext.signals.timeline import NONE
 
-OCCASIONS = 96
-_QUICK_FADING, _SLOW_FADING = 0.8, 0.98
+OCCASIONS, LATEST_STEPS = 96, 128
+_NEXT_DOOR_M, _AREA_M = 150, 1000
+_QUICK_FADING, _SLOW_FADING, _FADING_BY_STEP = 0.8, 0.98, 0.99
 _OTHER_DAY_TYPE, _OTHER_ORIGIN, _TOO_SHORT, _FLOOR = 0.3, 0.3, 0.05, 0.05
 _PRIOR_VOTES = 0.2
 
@@ -28,8 +31,11 @@ class Column(IntEnum):
     next_arriving_then = 4
     next_on_this_route = 5
     next_on_such_occasions = 6
-    such_occasions = 7
-    log_gap_mismatch = 8
+    next_from_next_door = 7
+    next_from_this_area = 8
+    next_at_such_times = 9
+    such_occasions = 10
+    log_gap_mismatch = 11
 
 
 _VOTES = Column.such_occasions.value
@@ -55,7 +61,28 @@ def _likeness(past: Record, query: Record) -> tuple[float, float, float, float]:
 
 
 @inner
-def emit(memory: Memory, moments: Records, out: Singles) -> None:
+def _vote_from_anywhere(memory: Memory, moments: Records, out: Singles) -> None:
+    steps = memory.totals[0].steps
+    query, here, fading = moments[steps], memory.own[slot_before(memory, 0)], 1.0
+    squeeze = math.cos(math.radians(here.lat))
+    for step in range(steps - 1, max(steps - 1 - LATEST_STEPS, 0), -1):
+        number = memory.own[memory.steps[step].slot].candidate
+        fading *= _FADING_BY_STEP
+        if number == NONE:
+            continue
+        clock, _, gap, arrival = _likeness(moments[step], query)
+        timely = fading * (clock + 0.2) * (gap + 0.2) * (arrival + _FLOOR)
+        out[number, Column.next_at_such_times] += timely
+        origin = memory.own[memory.steps[step - 1].slot]
+        north, east = origin.lat - here.lat, wrap_degrees(origin.lon - here.lon) * squeeze
+        squared_m = (north * north + east * east) * METRES_PER_DEGREE**2
+        if not math.isnan(squared_m):
+            out[number, Column.next_from_next_door] += timely / (1 + squared_m / _NEXT_DOOR_M**2)
+            out[number, Column.next_from_this_area] += timely / (1 + squared_m / _AREA_M**2)
+
+
+@inner
+def _vote_from_here(memory: Memory, moments: Records, out: Singles) -> None:
     steps = memory.totals[0].steps
     query, origin = moments[steps], slot_before(memory, 1)
     for number in range(offered(memory)):
@@ -81,6 +108,12 @@ def emit(memory: Memory, moments: Records, out: Singles) -> None:
             if not abs(out[number, Column.log_gap_mismatch]) < abs(mismatch):
                 out[number, Column.log_gap_mismatch] = mismatch
         step, quick, slow = memory.steps[step].earlier, quick * _QUICK_FADING, slow * _SLOW_FADING
+
+
+@inner
+def emit(memory: Memory, moments: Records, out: Singles) -> None:
+    _vote_from_here(memory, moments, out)
+    _vote_from_anywhere(memory, moments, out)
     for column in range(_VOTES):
         total = 0.0
         for number in range(offered(memory)):

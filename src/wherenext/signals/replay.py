@@ -141,7 +141,7 @@ def replay(
             if plan.precedent:
                 precedent.emit(known, moments, out[:, plan.precedent :])
             if plan.company:
-                company.emit(together, chains, known, out[:, plan.company :])
+                company.emit(together, chains, known, moments, out[:, plan.company :])
             if plan.walk:
                 walk.emit(walks, chains, known, moments, out[:, plan.walk :])
             if plan.distance:

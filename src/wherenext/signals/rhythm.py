@@ -1,7 +1,7 @@
 """At what times the person goes to a place, from histograms that are smoothed as they are read.
 
 With the target's start given, the smoothing is a bell around it. With it hidden, the smoothing
-looks ahead from now. Every `..._share` is the place's part of all the person's visits at such times.
+looks ahead from now. A `..._share` is the place's part of all the person's visits at such times.
 """
 
 import math
@@ -101,7 +101,7 @@ def absorb(rhythms: Rhythms, memory: Memory, moments: Records) -> None:
 
 @inner
 def bell(distance: float, width: float) -> float:
-    """Return a weight that is 1 at no distance and falls smoothly, with a heavier tail than Gauss."""
+    """Return a weight that is 1 at no distance and falls like a Gaussian, with a heavier tail."""
     spread = 1 + (distance / width) ** 2 / 8
     return 1 / spread**4
 

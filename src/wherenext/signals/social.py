@@ -21,7 +21,10 @@ def build_graph(friends: pl.DataFrame, users: Vocabulary) -> Graph:
     if friends.is_empty():
         return Graph(np.zeros(1, np.int64), np.zeros(0, np.int64), np.zeros(0))
     everyone = Vocabulary()
-    left, right = everyone.encode(friends["user"]), everyone.encode(friends["friend"])
+    left, right = (
+        everyone.encode(friends["user"]),
+        everyone.encode(friends["friend"]),
+    )  # both sorted
     code = np.array([users.codes.get(name or "", NONE) for name in everyone.ids])
     edges = np.flatnonzero((code[left] != NONE) & (code[right] != NONE))
     jaccard = _jaccard(offsets(np.bincount(left)), right, left[edges], right[edges])

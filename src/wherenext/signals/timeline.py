@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import Flags, Floats, Ints, plain
+from wherenext.arrays import Flags, Floats, Ints
 from wherenext.localtime import DAY_S
 
 NONE = -1
@@ -69,14 +69,20 @@ class Vocabulary:
         return len(self.ids)
 
     def encode(self, names: pl.Series) -> Ints:
-        """Return each name's code, adding the new names in sorted order. Null becomes NONE."""
-        distinct = names.drop_nulls().unique().sort()
-        listed = distinct.to_list()
-        new = [name for name in listed if name not in self.codes]
+        """Return each name's code, adding new names as they come. Null becomes NONE."""
+        if names.null_count() == len(names):
+            return np.full(len(names), NONE)
+        # Polars numbers the names in any order; `firsts` restores the order of the rows.
+        numbers = names.cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int64)
+        firsts = numbers.arg_unique().sort()
+        listed = names.gather(firsts).to_list()
+        new = [name for name in listed if name is not None and name not in self.codes]
         self.codes.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
         self.ids += new
-        codes = pl.Series([self.codes[name] for name in listed], dtype=pl.Int64)
-        return plain(names.replace_strict(distinct, codes, default=NONE), np.int64)
+        numbered = (numbers + 1).fill_null(0).to_numpy()
+        code = np.zeros(numbered.max() + 1, np.int64)
+        code[numbered[firsts]] = [self.codes.get(name, NONE) for name in listed]
+        return code[numbered]
 
     def decode(self, codes: Ints) -> pl.Series:
         """Return each code's name. NONE becomes null."""

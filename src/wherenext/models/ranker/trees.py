@@ -22,13 +22,13 @@ _BLOCK = 32
 _PATIENCE = 25
 
 PARAMETERS = {
-    "learning_rate": 0.08,
+    "learning_rate": 0.1,
     "max_depth": DEPTH,
     "num_leaves": 40,
     "min_data_in_leaf": 50,
     "min_sum_hessian_in_leaf": 3,
     "lambda_l2": 30,
-    "feature_fraction": 0.35,
+    "feature_fraction": 0.2,
     "max_bin": 63,
     "bin_construct_sample_cnt": 50_000,
     "use_missing": False,
