@@ -1,6 +1,6 @@
 """Reproduce the experiments of MDC-MCM's paper (its Figures 2 to 6), and score the next visit.
 
-python benchmarks/paper_mdc_mcm.py CHECKINS... --friends EDGES [--only habits|lists|next]
+python benchmarks/paper_mdc_mcm.py CHECKINS... [--friends EDGES] [--only habits|lists|next]
 
 Each file of check-ins is a city. The paper's experiments pool them; `next` takes them one by one.
 """
@@ -25,6 +25,7 @@ from wherenext.readers import read_friends
 from wherenext.signals.calendar import read_clocks
 from wherenext.signals.social import mutual
 from wherenext.signals.world import Context, World
+from wherenext.tables import FRIENDS
 
 WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 VARIANTS = {
@@ -42,7 +43,7 @@ def rhythms(visits: pl.DataFrame, world: World) -> None:
     local = read_clocks(world.around.calendar, world.timeline.zone, world.timeline.start)
     utc = {"weekday": visits["start"].dt.weekday() - 1, "hour": visits["start"].dt.hour()}
     panels = {}
-    for unit, labels in {"weekday": WEEKDAYS, "hour": list(range(24))}.items():
+    for unit, labels in {"weekday": WEEKDAYS, "hour": [f"{hour:02}" for hour in range(24)]}.items():
         shares = {
             clock: 100 * np.bincount(values.astype(int), minlength=len(labels)) / visits.height
             for clock, values in {"local": local[unit], "UTC": utc[unit].to_numpy()}.items()
@@ -84,7 +85,9 @@ def next_visit(cities: list[Path], friends: pl.DataFrame) -> Iterator[dict[str, 
     """Score MDC-MCM, its chain and its communities by our own protocol, not the paper's."""
     for city in cities:
         visits, _ = wn.find_visits(city, split=0.8)
-        result = wn.evaluate(visits, list(VARIANTS.values()), friends=friends)
+        result = wn.evaluate(
+            visits, list(VARIANTS.values()), friends=friends if friends.height else None
+        )
         names = [name for name in result.details if name.startswith("mdc-mcm")]
         for (variant, model), name in zip(VARIANTS.items(), names, strict=True):
             line: dict[str, object] = {"city": city.name.partition(".")[0], "model": variant}
@@ -99,11 +102,11 @@ def next_visit(cities: list[Path], friends: pl.DataFrame) -> Iterator[dict[str, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("checkins", type=Path, nargs="+", help="SNAP check-ins, a file a city")
-    parser.add_argument("--friends", type=Path, required=True, help="SNAP's edge list")
+    parser.add_argument("--friends", type=Path, help="SNAP's edge list")
     parser.add_argument("--only", choices=["habits", "lists", "next"])
     options = parser.parse_args()
     visits, _ = wn.find_visits(options.checkins)
-    friends = mutual(read_friends(options.friends))
+    friends = mutual(read_friends(options.friends)) if options.friends else FRIENDS.to_frame()
     if options.only in (None, "habits"):
         print(f"{visits.height:,} check-ins by {visits['user'].n_unique():,} people")
         world = World(visits, Context(), wn.Needs(("moment",)))

@@ -1,5 +1,7 @@
 """The protocol of MDC-MCM's paper: one list for each person, against their later places."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 from paper_plots import plot
@@ -64,10 +66,10 @@ class Protocol:
             batch = self.all_places(batch)
         listed = rank(batch, model, LONGEST_LIST).place
         is_hit = np.take_along_axis(self.wanted, listed, axis=1) & (listed >= 0)
-        return is_hit.cumsum(axis=1, dtype=np.float64)
+        return np.asarray(is_hit.cumsum(axis=1), np.float64)
 
 
-def compare(name: str, protocol: Protocol, models: dict[str, wn.Model]) -> None:
+def compare(name: str, protocol: Protocol, models: Mapping[str, wn.Model]) -> None:
     """Show precision and recall in percent, and the first model's lead in precision at 5."""
     hits = {label: 100 * protocol.hits(model) for label, model in models.items()}
     divisors = {"precision": LENGTHS, "recall": protocol.wanted.sum(axis=1, keepdims=True)}
@@ -94,8 +96,8 @@ def list_experiments(visits: pl.DataFrame, friends: pl.DataFrame) -> None:
     tuned = {model.name: model for model in (wn.Sti(), wn.Usg(), wn.Fmc(), wn.Amc(), wn.Lore())}
     untuned = {name: type(model)(model.untuned) for name, model in tuned.items()}
     ours, usual = {"mdc-mcm": wn.MdcMcm()}, {"most-frequent": wn.MostFrequent()}
-    compare("mdc-mcm-rivals", protocol, ours | tuned | usual)
-    compare("mdc-mcm-rivals-untuned", protocol, ours | untuned)
+    compare("mdc-mcm-rivals", protocol, {**ours, **tuned, **usual})
+    compare("mdc-mcm-rivals-untuned", protocol, {**ours, **untuned})
 
     # A correction that is fitted to zero cannot be missed, so each also leaves a plain sum.
     for name, base in {"fitted": {}, "unweighted": CHAIN | dict.fromkeys(CORRECTIONS, 1)}.items():

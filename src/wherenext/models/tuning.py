@@ -31,7 +31,8 @@ class Tuned(Model):
 
     Attributes:
         coefficients: Those set by hand, by name. The others are tuned on the latest third of the
-            training visits, with the target's time hidden.
+            training visits, with the target's time hidden. The first term is the method's core:
+            it sets the scale, and is not tuned.
     """
 
     coefficients: dict[str, float] = field(default_factory=dict)
@@ -65,7 +66,7 @@ class Tuned(Model):
         absent = self.absent(training)
         settled = {**self.coefficients, **dict.fromkeys(absent, 0.0)}
         values = np.array([settled.get(*term) for term in self.untuned.items()], np.float64)
-        free = [number for number, name in enumerate(self.untuned) if name not in settled]
+        free = [n for n, name in enumerate(self.untuned) if n > 0 and name not in settled]
         start = training.world.timeline.start[training.rows]
         is_late = start > (np.quantile(start, 1 - _HELD_OUT) if len(start) else 0)
         if free and is_late.any():
@@ -140,8 +141,6 @@ def search(contests: Contests, start: Floats, free: Sequence[int]) -> Floats:
         for _ in range(_ROUNDS):
             before = values.copy()
             for number in stage:
-                if not np.delete(values, number).any():
-                    continue  # alone, its size changes nothing, and at zero no model would be left
                 options = np.append(values[number], _GRID)
                 values[number] = 0
                 others = np.einsum("t,tc->c", values.astype(np.float32), contests.lead)
@@ -184,11 +183,14 @@ class _Judge:
 def _sure_gain(above: np.ndarray, group: Ints, targets: int) -> Floats:
     """Return each trial's gain in mean reciprocal rank over the first, less what chance may give.
 
-    `above` counts the challengers that outrank each target. A trial that lowers Acc@1 is ruled out.
+    `above` counts the challengers that outrank each target. A trial is ruled out unless its Acc@1
+    is as surely no lower: on check-ins, doubtful gains seldom carry over to later visits.
     """
-    reciprocal = 1 / (above + np.float32(1))
     firsts = np.flatnonzero(np.diff(group, prepend=group[:1] - 1))
-    change = np.add.reduceat(reciprocal - reciprocal[0], firsts, axis=1)
-    gain = change.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(change, axis=1)
-    hits = np.count_nonzero(above == 0, axis=1)
-    return np.where(hits < hits[0], -np.inf, gain / max(targets, 1))
+
+    def least_gain(merit: Singles) -> Floats:
+        change = np.add.reduceat(merit - merit[0], firsts, axis=1)
+        return np.asarray(change.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(change, axis=1))
+
+    is_safe = least_gain((above == 0).astype(np.float32)) >= 0
+    return np.where(is_safe, least_gain(1 / (above + np.float32(1))) / max(targets, 1), -np.inf)
