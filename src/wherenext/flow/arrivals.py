@@ -24,14 +24,23 @@ MIN_CELL_M, MAX_CELL_M = 10, 1_000_000
 
 @dataclass(frozen=True)
 class Question:
-    """What to count, where, and in which bins. `flow.forecast` describes the fields."""
+    """What to count, where, and in which bins.
 
-    hours: int
-    bin_hours: int
-    cell_m: float | None
-    people: bool
-    min_people: int
-    country: str | None
+    Attributes:
+        hours: How far ahead to go.
+        bin_hours: The length of a bin. It divides `hours`.
+        cell_m: The side of a square map cell. None counts by place.
+        people: Count the different people who arrive in a bin, and not their visits.
+        min_people: Withhold the sites that fewer people have visited.
+        country: Whose public holidays apply. By default, those of each site's own country.
+    """
+
+    hours: int = 24
+    bin_hours: int = 1
+    cell_m: float | None = None
+    people: bool = False
+    min_people: int = 5
+    country: str | None = None
 
     def __post_init__(self) -> None:
         for name, hours in (("horizon", self.hours), ("bin", self.bin_hours)):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -36,24 +37,15 @@ class Backtest:
 
 
 def backtest(
-    visits: pl.DataFrame,
-    *,
-    at: datetime | None = None,
-    days: int = 28,
-    hours: int = 24,
-    bin_hours: int = 1,
-    cell_m: float | None = None,
-    people: bool = False,
-    min_people: int = 5,
-    country: str | None = None,
+    visits: pl.DataFrame, *, at: datetime | None = None, days: int = 28, **options: Any
 ) -> Backtest:
     """Forecast each horizon of the `days` before `at` from earlier visits only, and score it.
 
     `at` is by default the last whole hour of the visits. The first week of the visits is never
-    scored. The other arguments are those of `forecast`.
+    scored. The options are the fields of `Question`.
     """
-    question = Question(hours, bin_hours, cell_m, people, min_people, country)
-    horizon = timedelta(hours=hours)
+    question = Question(**options)
+    hours, horizon = question.hours, timedelta(hours=question.hours)
     if horizon > _WEEK or not hours / 24 <= days <= MAX_DAYS:
         raise InputError(
             f"A backtest looks at most 168 hours ahead, over at most {MAX_DAYS} days that hold at "
@@ -77,8 +69,8 @@ def backtest(
     )
     if sums.is_empty():
         raise InputError(
-            f"No site had {min_people} visitors before {end:%F %R} UTC. Lower the least number of "
-            "people, or count by larger map cells."
+            f"No site had {question.min_people} visitors before {end:%F %R} UTC. Lower the "
+            "least number of people, or count by larger map cells."
         )
     scores = _summarise(sums)
     everywhere = len(arrivals.events.between(start.timestamp(), end.timestamp()).start)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -28,30 +28,15 @@ class Flow:
     withheld: int
 
 
-def forecast(
-    visits: pl.DataFrame,
-    *,
-    at: datetime | None = None,
-    hours: int = 24,
-    bin_hours: int = 1,
-    cell_m: float | None = None,
-    people: bool = False,
-    min_people: int = 5,
-    country: str | None = None,
-) -> Flow:
+def forecast(visits: pl.DataFrame, *, at: datetime | None = None, **options: Any) -> Flow:
     """Forecast the arrivals at each place or map cell, from the year of visits before `at`.
 
     Args:
         visits: Visits that all have a place, such as a predictor's `visits`.
         at: When the first bin starts. By default, the whole hour after the last visit starts.
-        hours: How far ahead to go.
-        bin_hours: The length of a bin. It divides `hours`.
-        cell_m: The side of a square map cell. None counts by place.
-        people: Count the different people who arrive in a bin, and not their visits.
-        min_people: Withhold the sites that fewer people have visited.
-        country: Whose public holidays apply. By default, those of each site's own country.
+        **options: The fields of `Question`, such as `hours`, `cell_m` and `min_people`.
     """
-    question = Question(hours, bin_hours, cell_m, people, min_people, country)
+    question = Question(**options)
     earliest, latest = span(visits, question)
     at = whole_hour(latest) + _HOUR if at is None else in_utc(at)
     if at <= earliest:
