@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from places import RESULTS, measure, show
+from measuring import RESULTS, measure, show
 from scipy.optimize import linear_sum_assignment
 from sklearn import cluster, datasets, metrics, preprocessing
 

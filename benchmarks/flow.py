@@ -13,7 +13,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
-from places import show
+from measuring import show
 
 import wherenext as wn
 from wherenext import flow

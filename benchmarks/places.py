@@ -7,19 +7,14 @@ cache and with our kernels already compiled.
 """
 
 import argparse
-import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
+from measuring import WHERENEXT, Cost, measure, show
 
-RESULTS = Path(__file__).parent / "results"
 FIRST_USERS = [f"{number:03}" for number in range(10)]
 
 FASTMOB = """
@@ -27,6 +22,14 @@ import sys, fastmob
 fixes = fastmob.io.load_geolife_trajectories(sys.argv[1])
 stays = fastmob.stay_locations(fixes, minutes_for_a_stop=20, spatial_radius_km=0.2)
 fastmob.cluster(stays)
+"""
+MOVINGPANDAS = """
+import datetime, signal, sys, movingpandas, trackintel
+signal.alarm(60)
+fixes, _ = trackintel.io.read_geolife(sys.argv[1])
+tracks = movingpandas.TrajectoryCollection(fixes, "user_id", t="tracked_at")
+stops = movingpandas.TrajectoryStopDetector(tracks)
+stops.get_stop_points(max_diameter=400, min_duration=datetime.timedelta(minutes=20))
 """
 TRACKINTEL = """
 import sys, trackintel
@@ -38,40 +41,33 @@ table.to_csv(sys.argv[2], index=False)
 """
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_s: float
-    peak_mb: float
-    finished: bool
-
-
-def measure(*command: object) -> Cost:
-    """Run a command, and return its times and peak resident memory. It may set itself an alarm."""
-    with tempfile.TemporaryFile() as notes:
-        began = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], stdout=notes, stderr=notes)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        timed_out = os.waitstatus_to_exitcode(status) == -signal.SIGALRM
-        if status and not timed_out:
-            notes.seek(0)
-            sys.exit(notes.read().decode())
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak_mb, not timed_out)
-
-
 def ours(folder: Path, scratch: Path, method: str = "stays") -> Cost:
-    command = Path(sys.executable).with_name("wherenext")
-    return measure(command, "visits", folder, "-o", scratch / "visits.parquet", "--method", method)
+    return measure(
+        WHERENEXT, "visits", folder, "-o", scratch / "visits.parquet", "--method", method
+    )
+
+
+def predicting(folder: Path, scratch: Path, model: str) -> Cost:
+    return measure(WHERENEXT, "predict", folder, "--model", model, "-o", scratch / "next.parquet")
 
 
 def speed(geolife: Path, sample: Path, scratch: Path, trackintel: Cost) -> pl.DataFrame:
     ours(geolife, scratch, "tdado")  # Compiles every kernel, and fills the page cache.
+    predicting(sample, scratch, "ranker")
+    movingpandas = measure(sys.executable, "-c", MOVINGPANDAS, sample)
     fastmob = measure(sys.executable, "-c", FASTMOB, geolife)
     runs = [
         ("all", "fastmob", fastmob, fastmob),
         ("all", "wherenext", ours(geolife, scratch), fastmob),
         ("all", "wherenext, tdado", ours(geolife, scratch, "tdado"), fastmob),
+        (
+            "all",
+            "to predictions, adaboost-markov",
+            predicting(geolife, scratch, "adaboost-markov"),
+            fastmob,
+        ),
+        ("all", "to predictions, ranker", predicting(geolife, scratch, "ranker"), fastmob),
+        ("000-009", "MovingPandas", movingpandas, movingpandas),
         ("000-009", "trackintel", trackintel, trackintel),
         ("000-009", "wherenext", ours(sample, scratch), trackintel),
     ]
@@ -80,6 +76,7 @@ def speed(geolife: Path, sample: Path, scratch: Path, trackintel: Cost) -> pl.Da
             "users": users,
             "tool": tool,
             "seconds": cost.seconds,
+            "finished": cost.finished,
             "cpu_s": cost.cpu_s,
             "peak_mb": cost.peak_mb,
             "time / peer's": cost.seconds / peer.seconds,
@@ -117,15 +114,6 @@ def quality(geolife: Path, their_stays: pl.DataFrame) -> pl.DataFrame:
             }
         )
     return pl.DataFrame(rows)
-
-
-def show(name: str, table: pl.DataFrame) -> None:
-    RESULTS.mkdir(exist_ok=True)
-    table.write_csv(RESULTS / f"{name}.csv")
-    with pl.Config(
-        tbl_formatting="MARKDOWN", tbl_cols=-1, tbl_rows=-1, tbl_width_chars=200, float_precision=3
-    ):
-        print(table, flush=True)
 
 
 def main() -> None:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from places import show
+from measuring import show
+from splits import llm_mob
 
 import wherenext as wn
 from wherenext import timing
@@ -23,20 +24,6 @@ from wherenext.timing.forecasting import GRID
 
 HORIZONS_S = {"30m": 1800, "3h": 3 * 3600, "24h": 24 * 3600}
 CHANCE_QUERIES = 1500
-
-
-def llm_mob(folder: Path) -> pl.DataFrame:
-    """Read the split, moving each person's day count to dates with the right weekdays."""
-    roles = {"train": "train", "valid": "history", "test": "test"}
-    rows = pl.concat(
-        pl.read_csv(folder / f"geolife_{part}.csv").with_columns(role=pl.lit(role))
-        for part, role in roles.items()
-    )
-    day = pl.col("start_day") + (pl.col("weekday") - pl.col("start_day")) % 7
-    a_monday = pl.datetime(2008, 1, 7, time_zone="UTC")
-    start = a_monday + pl.duration(days=day, minutes="start_min")
-    end = start + pl.duration(seconds=(pl.col("duration") * 60).cast(pl.Int64))
-    return rows.select("role", user="user_id", place="location_id", start=start, end=end)
 
 
 class Trial:

@@ -1,0 +1,119 @@
+"""Score the ranker on the published benchmarks and against every other model, or ablate it.
+
+python benchmarks/records.py DATA [--geolife DIR] [--llm-mob DIR] [--only NAME...] [--ablate]
+
+DATA holds foursquare/nyc.csv.gz, brightkite/ and gowalla/. The ablation uses validation rows only.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import polars as pl
+import splits
+from measuring import show
+
+import wherenext as wn
+from wherenext.models import BUILT_IN
+from wherenext.signals.needs import FAMILIES
+
+PUBLISHED = ("llm-mob", "nyc")
+OTHERS = [name for name in BUILT_IN if name not in ("ranker", "markov-N")] + [
+    "markov-2",
+    "markov-3",
+]
+PARTS = [
+    *(family for family in FAMILIES if family != "moment"),
+    "chain",
+    "communities",
+    "new_places",
+]
+
+
+def accuracy(evaluation: wn.Evaluation, model: str, targets: str = "all") -> float:
+    return 100 * evaluation.scores.filter(model=model, targets=targets)["acc1"].item()
+
+
+def published(name: str, visits: pl.DataFrame):
+    for query in ("hidden", "given", "live"):
+        began = time.perf_counter()
+        evaluation = wn.evaluate(visits, time_given=query == "given", live=query == "live")
+        seconds, first = (
+            time.perf_counter() - began,
+            evaluation.predictions.filter(model="ranker", rank=1),
+        )
+        real_hits = (first["place"] == first["actual"]) & ~first["actual"].str.ends_with(":1")
+        yield {
+            "data": name,
+            "query": query,
+            "targets": first.height,
+            "acc1": accuracy(evaluation, "ranker"),
+            "place 1 never a hit": 100 * real_hits.mean() if name == "llm-mob" else None,
+            "calibration error": evaluation.details["ranker"]["calibration_error"],
+            "among candidates": evaluation.details["ranker"]["among_candidates"],
+            "seconds": seconds,
+        }
+
+
+def against_the_others(name: str, visits: pl.DataFrame, friends: Path | None):
+    evaluation = wn.evaluate(visits, ["ranker", *OTHERS], friends=friends)
+    show(f"records-{name}", evaluation.scores.select(pl.exclude("^person_.*$")))
+    for targets in ("all", "moves"):
+        others = evaluation.scores.filter(pl.col("model") != "ranker", targets=targets)
+        best = others.sort("acc1")["model"][-1]
+        ours, theirs = accuracy(evaluation, "ranker", targets), accuracy(evaluation, best, targets)
+        yield {
+            "data": name,
+            "targets": targets,
+            "ranker": ours,
+            "best other": best,
+            "its acc1": theirs,
+            "ratio": ours / theirs,
+            "calibration error": evaluation.details["ranker"]["calibration_error"],
+            "among candidates": evaluation.details["ranker"]["among_candidates"],
+        }
+
+
+def ablation(name: str, visits: pl.DataFrame, friends: Path | None):
+    """Leave each part out in turn, with a smaller ranker so that it takes minutes."""
+    parts = [(), *((part,) for part in PARTS if part not in ("category", "weather"))]
+    rankers = [wn.Ranker(max_trees=100, max_queries=12_000, without=part) for part in parts]
+    evaluation = wn.evaluate(visits, rankers, friends=friends)
+    moves = evaluation.scores.filter(targets="moves")
+    for part, row in zip(parts, moves.iter_rows(named=True), strict=False):
+        yield {
+            "data": name,
+            "without": "".join(part) or "nothing",
+            "moves acc1": 100 * row["acc1"],
+            "moves mrr": 100 * row["mrr"],
+            "among candidates": evaluation.details[row["model"]]["among_candidates"],
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--geolife", type=Path, help="Geolife's Data folder")
+    parser.add_argument("--llm-mob", type=Path, help="the folder of geolife_{train,valid,test}.csv")
+    parser.add_argument("--only", nargs="+", metavar="NAME")
+    parser.add_argument("--ablate", action="store_true")
+    options = parser.parse_args()
+    tables: dict[str, list] = {"ablation": [], "published": [], "others": []}
+    for name, visits, friends, per_user in splits.load(
+        options.data, options.geolife, options.llm_mob
+    ):
+        if options.only and name not in options.only:
+            continue
+        if options.ablate:
+            tables["ablation"] += ablation(name, splits.validation(visits, per_user), friends)
+        elif name in PUBLISHED:
+            tables["published"] += published(name, visits)
+        else:
+            tables["others"] += against_the_others(name, visits, friends)
+    for title, rows in tables.items():
+        if rows:
+            show(f"records-{title}", pl.DataFrame(rows))
+
+
+if __name__ == "__main__":
+    main()
