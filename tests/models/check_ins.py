@@ -9,6 +9,7 @@ from wherenext.geo import METRES_PER_DEGREE
 from wherenext.models.base import Training
 from wherenext.models.tuning import Tuned
 from wherenext.signals.social import mutual
+from wherenext.signals.timeline import Vocabulary
 from wherenext.signals.world import Context, World
 from wherenext.tables import FRIENDS, VISITS, conform
 
@@ -32,12 +33,15 @@ def check_ins(user: str, places: str, hours: list[int] | None = None) -> pl.Data
 class Case:
     """A model fitted on all but the last row, which is the one asked for."""
 
-    def __init__(self, model: Tuned, *people: pl.DataFrame, friends: str = "") -> None:
+    def __init__(
+        self, model: Tuned, *people: pl.DataFrame, friends: str = "", numbering: str = ""
+    ) -> None:
         """Friends are pairs of letters, such as "uv uw"."""
         pairs = pl.DataFrame([tuple(pair) for pair in friends.split()], FRIENDS, orient="row")
         visits = pl.concat(people)
         is_training = np.arange(visits.height) < visits.height - 1
-        self.world = World(visits, Context(mutual(pairs)), model.needs, is_training)
+        context = Context(mutual(pairs), places=Vocabulary(numbering))
+        self.world = World(visits, context, model.needs, is_training)
         self.model, self.row = model, np.flatnonzero(~is_training)
         model.fit(Training(self.world, np.flatnonzero(is_training)))
 

@@ -134,3 +134,13 @@ def test_strongest_breaks_ties_by_column():
     rows = Rows(np.array([0, 4, 5]), np.array([7, 2, 5, 3, 9]), np.array([1.0, 1, 2, 1, 1]))
     kept = rows.strongest(2)
     assert (kept.starts.tolist(), kept.column.tolist()) == ([0, 2, 3], [2, 5, 9])
+
+
+@pytest.mark.parametrize("rival", RIVALS)
+def test_the_numbering_of_places_changes_no_score(rival):
+    people = check_ins("u", "bdbdc"), check_ins("v", "cadca"), check_ins("z", "abab", TUESDAY)
+    forwards, backwards = (
+        Case(rival(), *people, friends="zu zv", numbering=order).term("score")
+        for order in ("abcd", "dcba")
+    )
+    assert forwards == approx(backwards)

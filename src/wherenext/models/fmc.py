@@ -61,10 +61,13 @@ class Fmc(Tuned):
         world, rows, random = training.world, arrivals(training), np.random.default_rng(0)
         self.weights = Geography.learn(training)
         user, origin, target = world.user[rows], *world.timeline.place[[rows - 1, rows]]
-        places = np.unique(world.timeline.place[training.rows])
+        # In the order of the training rows, so that no later visit can change the random draws.
+        visited = world.timeline.place[training.rows]
+        places = visited[np.sort(np.unique(visited, return_index=True)[1])]
+        number = np.zeros(len(world.context.places), np.int64)
+        number[places] = np.arange(len(places))
         by_cell, low, high = _cells(*position_of(self.weights, places))
-        number = np.searchsorted(places, target)
-        low, high, nearby = low[number], high[number], places[by_cell]
+        low, high, nearby = low[number[target]], high[number[target]], places[by_cell]
 
         def first_guess(size: int, codes: Ints) -> Singles:
             table = np.zeros((size, self.factors), np.float32)

@@ -56,14 +56,16 @@ class Geography(NamedTuple):
             (query << 32) | timeline.place[rows], return_index=True, return_counts=True
         )
         sizes = np.bincount(query[first], minlength=batch.queries.size)
-        haunts = Spots(offsets(sizes), timeline.lat[rows[first]], timeline.lon[rows[first]])
+        own_lat, own_lon = timeline.lat[rows[first]], timeline.lon[rows[first]]
+        by_time = np.argsort(first)  # so that sums do not turn on how places are numbered
+        haunts = Spots(offsets(sizes), own_lat[by_time], own_lon[by_time])
 
         lat, lon = position_of(weights, batch.place)
         wanted = (batch.query << 32) | batch.place
         haunt = np.searchsorted(keys, wanted)
         is_haunt = np.append(keys, -1)[haunt] == wanted
-        lat[is_haunt], lon[is_haunt] = haunts.lat[haunt[is_haunt]], haunts.lon[haunt[is_haunt]]
-        return Geography(Spots(batch.starts, lat, lon), haunts, visits.astype(np.float64))
+        lat[is_haunt], lon[is_haunt] = own_lat[haunt[is_haunt]], own_lon[haunt[is_haunt]]
+        return Geography(Spots(batch.starts, lat, lon), haunts, visits[by_time].astype(np.float64))
 
 
 def position_of(weights: dict[str, Any], place: Ints) -> tuple[Floats, Floats]:

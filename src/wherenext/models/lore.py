@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherenext.arrays import Floats
+from wherenext.arrays import Floats, Ints
 from wherenext.models.amc import Amc
 from wherenext.models.base import Training
 from wherenext.models.geography import Geography, kernel_density, position_of
@@ -37,14 +37,13 @@ class Lore(Amc):
         self.weights = Geography.learn(training)
         super().learn(training)
         counts, friends = check_ins(training), friendships(training)
-        visits = Rows.of(counts)
-        homes = visits.strongest(1)
+        home = _homes(training)
         km = km_between(
-            *position_of(self.weights, homes.take(friends.row()).column),
-            *position_of(self.weights, homes.take(friends.column).column),
+            *position_of(self.weights, home[friends.row()]),
+            *position_of(self.weights, home[friends.column]),
         )
         friends._replace(value=1 / (1 + np.nan_to_num(km))).write(self.weights, "friends")
-        visits.write(self.weights, "visits")
+        Rows.of(counts).write(self.weights, "visits")
         self.weights["place_visits"] = counts.sum(axis=0)
 
     def terms(self, batch: Batch) -> Sequence[Floats]:
@@ -68,3 +67,14 @@ class Lore(Amc):
         self.weights["place_visits"][theirs.column] = remaining.clip(0)
         erase(self.weights, "visits", rows=[user])
         erase(self.weights, "friends", rows=[user], columns=[user])
+
+
+def _homes(training: Training) -> Ints:
+    """Return each person's most visited place. Of equals, it is the one that they visited first."""
+    user, place = training.world.user[training.rows], training.world.timeline.place[training.rows]
+    _, first, visits = np.unique((user << 32) | place, return_index=True, return_counts=True)
+    ranked = first[np.lexsort((first, -visits))]
+    people, best = np.unique(user[ranked], return_index=True)
+    home = np.zeros(len(training.world.first), np.int64)
+    home[people] = place[ranked[best]]
+    return home
