@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from measuring import show
 from paper_plots import plot
-from places import show
 
 import wherenext as wn
 from wherenext.arrays import Flags, Ints, offsets

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from measuring import show
 from paper_mdc_mcm_lists import list_experiments
 from paper_plots import plot
-from places import show
 
 import wherenext as wn
 from wherenext.evaluation.metrics import LISTED

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
+from measuring import RESULTS, show
 from paper_plots import plot
-from places import RESULTS, show
 
 import wherenext as wn
 from wherenext.arrays import Floats

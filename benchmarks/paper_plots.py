@@ -2,7 +2,7 @@
 
 import polars as pl
 from matplotlib.figure import Figure
-from places import RESULTS
+from measuring import RESULTS
 
 
 def plot(name: str, panels: dict[str, pl.DataFrame], log: bool = False) -> None:

@@ -37,12 +37,19 @@ def most_alike(left: Any, right: Any) -> Rows:
     people = left.shape[0]
     lengths = np.sqrt(left.multiply(right).sum(axis=1))
     left = scaled_rows(left, lengths)
-    visitors = Rows.of(scaled_rows(right, lengths).T).strongest(_VISITORS).matrix(people)
+    visitors = _strongest(scaled_rows(right, lengths).T, _VISITORS)
     blocks = [
-        Rows.of(left[low : low + _PEOPLE_AT_ONCE] @ visitors).strongest(NEIGHBOURS).matrix(people)
+        _strongest(left[low : low + _PEOPLE_AT_ONCE] @ visitors, NEIGHBOURS)
         for low in range(0, people or 1, _PEOPLE_AT_ONCE)
     ]
-    return Rows.of(sparse.vstack(blocks).maximum(sparse.diags_array(np.sign(lengths))))
+    alike = sparse.vstack(blocks).maximum(sparse.diags_array(np.sign(lengths)))
+    return Rows.of(alike.tocsr().sorted_indices())
+
+
+def _strongest(matrix: Any, most: int) -> Any:
+    """Rounding keeps ties from turning on the order of a sum, and so on the numbers of places."""
+    rows = Rows.of(matrix)
+    return rows._replace(value=rows.value.round(9)).strongest(most).matrix(matrix.shape[1])
 
 
 def friendships(training: Training) -> Rows:
