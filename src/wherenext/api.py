@@ -85,7 +85,7 @@ def fit(
         if not training.any():
             raise InputError("No visit has the role `train`. Mark some, or drop the role column.")
         world, rows = World(diary.visits, context, needs, training), np.flatnonzero(training)
-        _note_countries(world)
+        _note_context(world)
         fitted.fit(Training(world, rows, modes))
         clock = timing.fit(world, rows) if fitted.says_when else {}
     context = replace(context, community=world.around.crowd.community)
@@ -129,6 +129,7 @@ def evaluate(
     with execution.running_on(client):
         diary, how = split_visits(_observe(source, places, split), places, split)
         harness = Harness(diary.visits, context, chosen, mode)
+        _note_context(harness.world)
         settings = {
             "split": how,
             "query": _QUERIES[mode],
@@ -166,7 +167,15 @@ def _names(names: Table | None) -> pl.DataFrame:
     return NAMES.to_frame() if names is None else readers.read_names(names)
 
 
-def _note_countries(world: World) -> None:
+def _note_context(world: World) -> None:
+    """Say what was inferred, and what was given but cannot be of use."""
+    context, start = world.context, world.timeline.start
+    if context.friends.height and world.needs.reads_others and not len(world.around.graph.friend):
+        _log.info("No friendship is between two people with visits. Check that the ids match.")
+    if context.weather.height:
+        calendar = world.around.calendar
+        covered = (start >= calendar.weather_start[0]) & (start < calendar.weather_end[-1])
+        _log.info("The weather table spans %.0f%% of the visits.", 100 * covered.mean())
     if world.countries and not world.context.country:
         shown = ", ".join(world.countries[:8]) + (", ..." if len(world.countries) > 8 else "")
         _log.info("Holidays follow the coordinates: %s. Set --country to override.", shown)

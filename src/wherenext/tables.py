@@ -1,6 +1,6 @@
 """The tables that every part of wherenext shares, and the history that readers return."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -77,7 +77,7 @@ def with_visit_ids(visits: pl.DataFrame) -> pl.DataFrame:
     return visits.with_columns(pl.coalesce("visit", derived))
 
 
-def instants(seconds: object) -> pl.Series:
+def instants(seconds: Iterable[float]) -> pl.Series:
     """Return the kernels' seconds since 1970 as instants. NaN becomes null."""
     microseconds = pl.Series(values=seconds, dtype=pl.Float64).fill_nan(None) * 1e6
     return microseconds.round().cast(pl.Int64).cast(INSTANT)

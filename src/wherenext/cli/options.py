@@ -65,7 +65,8 @@ class Reading:
         if not all(ours and theirs for ours, _, theirs in pairs):
             raise InputError(f"Cannot read --columns {self.columns!r}. Write lat=Breite,time=Zeit.")
         columns = {ours.strip(): theirs.strip() for ours, _, theirs in pairs}
-        return wn.read(inputs, **dataclasses.asdict(self) | {"columns": columns or None})
+        options: dict[str, Any] = dataclasses.asdict(self) | {"columns": columns or None}
+        return wn.read(inputs, **options)
 
     def split(self, text: str | None) -> str | datetime | None:
         """Return a --split, with a time read in --timezone."""
@@ -112,7 +113,7 @@ class Surroundings:
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass above as one parameter, shown as each of its options."""
     parameters = inspect.signature(command).parameters.values()
-    groups = {
+    groups: dict[str, Any] = {
         one.name: one.annotation for one in parameters if dataclasses.is_dataclass(one.annotation)
     }
     flat = [one for one in parameters if one.name not in groups]
@@ -177,7 +178,7 @@ def cluster(address: str | None) -> Iterator[None]:
     with needing("cluster"):
         from distributed import Client
     try:
-        client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+        client: Any = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}. Start `dask scheduler`."

@@ -39,7 +39,7 @@ class AdaboostMarkov(EqualMarkov):
         weights[known] = alpha[user[known]]
         shares = self.shares(batch)
         fused = (shares * weights[batch.query].T).sum(axis=0)
-        return np.where(batch.total(fused) > 0, fused, shares.sum(axis=0))
+        return np.asarray(np.where(batch.total(fused) > 0, fused, shares.sum(axis=0)))
 
     def describe(self) -> dict[str, Any]:
         alpha = self.weights["user_alpha"]

@@ -103,7 +103,7 @@ def to_values(
     """Lay out the answer to a single query, without the cost of a frame."""
     ranking = answer.ranking
     codes = ranking.place[0].tolist()
-    listed = [
+    listed: list[dict[str, Any]] = [
         {"rank": number + 1, "place": place, "probability": probability}
         | dict(zip(DETAILS, details_of(codes[number]), strict=True))
         for number, probability in enumerate(ranking.probability[0].tolist())

@@ -143,10 +143,11 @@ class Ledger:
 
     def everybody(self) -> People:
         """Return everybody who has a visit, in the order of their ids."""
-        users = self.diary.visits["user"].unique(maintain_order=True)
-        timeline, *columns = self._indexed
-        codes = self.context.users.encode(users)
-        return People(timeline, *(column[codes] for column in columns))
+        self.fold()
+        user = self.world.user
+        codes = user[np.flatnonzero(np.diff(user, prepend=NONE))]
+        columns: list[Any] = [column[codes] for column in self._indexed[1:]]
+        return People(self.world.timeline, *columns)
 
     def people(self, users: Sequence[str]) -> People:
         """Return these people, on a timeline of their own."""
@@ -226,8 +227,8 @@ def informed(context: Context, friends: Any, weather: Any, country: str | None) 
 def _alone(
     timeline: Timeline, code: int, last_seen: float = np.nan, staying: bool = False
 ) -> People:
-    numbers = np.array([[code], [0], [len(timeline.place)]], np.int64)
-    return People(timeline, *numbers, np.array([last_seen]), np.array([staying]))
+    user, first, stop = np.array([[code], [0], [len(timeline.place)]], np.int64)
+    return People(timeline, user, first, stop, np.array([last_seen]), np.array([staying]))
 
 
 def _latest(diary: Diary) -> float:

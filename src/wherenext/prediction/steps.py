@@ -69,7 +69,7 @@ def _imagine(batch: Batch, world: World, parent: Ints, place: Ints) -> tuple[Tim
     added = starts[1:] - 1
     source[added] = asked.row - 1
     if not len(real.place):
-        real = Timeline(*(np.zeros(1, column.dtype) for column in real))
+        real = Timeline._make(np.zeros(1, column.dtype) for column in real)
     same = np.flatnonzero((real.place[source] == place[path]) & (asked.row > asked.first)[path])
     np.put(source, added[path[same]], source[same])
     like = source[added]

@@ -82,7 +82,7 @@ class Vocabulary:
         numbered = (numbers + 1).fill_null(0).to_numpy()
         code = np.zeros(numbered.max() + 1, np.int64)
         code[numbered[firsts]] = [self.codes.get(name, NONE) for name in listed]
-        return code[numbered]
+        return code.take(numbered)
 
     def decode(self, codes: Ints) -> pl.Series:
         """Return each code's name. NONE becomes null."""

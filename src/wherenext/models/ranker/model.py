@@ -115,7 +115,8 @@ class Ranker(Model):
         forest = trees.flatten(
             trees.grow(grown_on, held_out, Extra.log_probability, self.max_trees)
         )
-        start, starts = held_out.features[:, Extra.log_probability], offsets(held_out.sizes)
+        start = held_out.features[:, Extra.log_probability].astype(np.float64)
+        starts = offsets(held_out.sizes)
         logits = start + trees.walk(forest, held_out.features)
         if log_loss(logits, starts, held_out.chosen) >= log_loss(start, starts, held_out.chosen):
             forest, logits = Forest.of(0), start
