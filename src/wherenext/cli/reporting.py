@@ -79,4 +79,4 @@ def _summarise(page: "Report") -> None:
             ("model", "Acc@1", "Acc@5"), ((name, *map(percent, row)) for name, *row in scores)
         )
     for title, total in page.crowd.busiest.select("title", "total").head(1).rows():
-        typer.echo(f"\nBusiest map cell in the next 24 hours: {title}, {total:.0f} arrivals.")
+        typer.echo(f"\nBusiest map cell in a 24-hour forecast: {title}, {total:.0f} arrivals.")

@@ -46,7 +46,8 @@ def week(person: Person) -> Figure:
             f"<br>{slot['share']:.0%} of this hour's records"
         )
     hours = _hours([f"{hour:02}:00" for hour in range(24)])
-    return _figure(list(layers.values()), 240, xaxis=hours, yaxis=_rows(list(_DAYS)))
+    axes = {"xaxis": hours, "yaxis": _rows(list(_DAYS))}
+    return _figure(list(layers.values()), 240, plot_bgcolor="#fafbfd", **axes)
 
 
 def comparison(accuracy: Accuracy) -> Figure:

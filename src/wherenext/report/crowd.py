@@ -46,13 +46,15 @@ def forecast(
         .head(BUSIEST)
     )
     if by_cell:
-        busiest = busiest.with_columns(title=_cell_titles(busiest, person))
+        titles = _cell_titles(busiest, person)
     else:
-        busiest = busiest.update(places["place", "name"], on="place").with_columns(title=title())
+        named = busiest["place", "name"].update(places["place", "name"], on="place")
+        titles = [title(place, name) for place, name in named.iter_rows()]
+    busiest = busiest.with_columns(title=pl.Series(titles, dtype=pl.String))
     return Crowd(whole, busiest.select("title", "lat", "lon", "total", "start", "expected"), cell_m)
 
 
-def _cell_titles(cells: pl.DataFrame, person: Person) -> pl.Series:
+def _cell_titles(cells: pl.DataFrame, person: Person) -> list[str]:
     """Call a cell after a place of the person's own. Other people's names for it stay private."""
     titles = []
     for number, cell in enumerate(cells.iter_rows(named=True), start=1):
@@ -61,4 +63,4 @@ def _cell_titles(cells: pl.DataFrame, person: Person) -> pl.Series:
             pl.col("lon").is_between(cell["west"], cell["east"]),
         )
         titles.append(f"By {inside['title'][0]}" if inside.height else f"Area {number}")
-    return pl.Series(titles, dtype=pl.String)
+    return titles

@@ -8,15 +8,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
 from wherenext.api import fit
 from wherenext.errors import InputError
 from wherenext.files import PathLike, replacing
+from wherenext.models.ranker import Ranker
+from wherenext.places.given import metres_between
 from wherenext.prediction.predictor import Predictor
 from wherenext.report.page import Report, build
 from wherenext.simulate import Score, Town, simulate
 from wherenext.writers import write
 
-PEOPLE, DAYS, INTERVAL_S = 20, 56, 120
+PEOPLE, DAYS, INTERVAL_S = 16, 45, 120
+#: Growing trees is most of the wait, and a small town gains little from more.
+TREES = 40
 FIXES, MODEL, REPORT = "fixes.parquet", "town.wherenext", "report.html"
 FILES = (
     FIXES,
@@ -40,11 +46,12 @@ class Demo(NamedTuple):
     report: Report
 
 
-def run(folder: PathLike, people: int = PEOPLE, days: int = DAYS) -> Demo:
+def run(folder: PathLike) -> Demo:
     """Simulate a town, find its visits, fit, predict, evaluate and forecast flow, into `FILES`."""
     with _filling(Path(folder)) as draft:
-        town = simulate(people, days, interval_s=INTERVAL_S)
-        predictor = fit(town.fixes, friends=town.friends, names=town.places["name", "lat", "lon"])
+        town = simulate(PEOPLE, DAYS, interval_s=INTERVAL_S)
+        predictor = fit(town.fixes, Ranker(max_trees=TREES), friends=town.friends)
+        predictor.inform(names=_names(predictor.places, town))
         report = build(predictor, simulated=True)
         tables = {
             FIXES: town.fixes,
@@ -62,6 +69,13 @@ def run(folder: PathLike, people: int = PEOPLE, days: int = DAYS) -> Demo:
         predictor.save(draft / MODEL)
         report.save(draft / REPORT)
     return Demo(town, predictor, town.score(predictor.visits), report)
+
+
+def _names(places: pl.DataFrame, town: Town) -> pl.DataFrame:
+    """Name each place that was found after the nearest true one."""
+    pairs = places["lat", "lon"].join(town.places, how="cross")
+    apart_m = metres_between(pl.col("lat_right"), pl.col("lon_right"))
+    return pairs.group_by("lat", "lon").agg(pl.col("name").get(apart_m.arg_min()))
 
 
 @contextmanager

@@ -1,15 +1,18 @@
 """A person's next places, without giving away where a few other people go."""
 
+import re
 from typing import Any
 
 import polars as pl
 
 from wherenext.prediction.predictor import Predictor
 from wherenext.report.crowd import MIN_PEOPLE
-from wherenext.report.person import Person
+from wherenext.report.person import Person, title
 
 LISTED = 5
 
+#: Reasons that count other people's visits. A person's friends may be a single one.
+_OF_FRIENDS, _OF_OTHERS = re.compile("friend"), re.compile("friend|everybody|others")
 _WITHHELD = {
     "place": None,
     "title": "A place new to them",
@@ -28,8 +31,13 @@ def outlook(predictor: Predictor, visits: pl.DataFrame, person: Person) -> dict[
 
     def shown(entry: dict[str, Any]) -> dict[str, Any]:
         place = entry["place"]
-        if place in person.titles or visitors.get(place, 0) >= MIN_PEOPLE:
-            return entry | {"title": person.titles.get(place) or entry["name"] or place}
-        return {"rank": entry["rank"], "probability": entry["probability"], **_WITHHELD}
+        is_public = visitors.get(place, 0) >= MIN_PEOPLE
+        if not is_public and place not in person.titles:
+            return {"rank": entry["rank"], "probability": entry["probability"], **_WITHHELD}
+        private = _OF_FRIENDS if is_public else _OF_OTHERS
+        return entry | {
+            "title": person.titles.get(place) or title(place, entry["name"]),
+            "reasons": [reason for reason in entry["reasons"] if not private.search(reason)],
+        }
 
     return answer | {"places": [shown(entry) for entry in listed]}

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
-import jinja2
-
 from wherenext.files import PathLike, replacing
 from wherenext.models.base import Model
 from wherenext.prediction.predictor import Predictor
-from wherenext.report import accuracy, atlas, charts, crowd, predictability
+from wherenext.report import accuracy, atlas, charts, crowd, predictability, wording
 from wherenext.report.accuracy import Accuracy
 from wherenext.report.crowd import Crowd
 from wherenext.report.outlook import outlook
@@ -59,7 +57,7 @@ class Report:
         scripts = [_read(*_LEAFLET, "leaflet.js"), _read(*_ASSETS, "map.js")] if layers else []
         scripts += [_read("plotly", "package_data", "plotly.min.js"), _read(*_ASSETS, "charts.js")]
         origin = atlas.tile_origin(self.tiles)
-        template = self._templates().get_template("page.html")
+        template = wording.templates(self.person.zone).get_template("page.html")
         return template.render(
             vars(self),
             limits=_LIMITS,
@@ -82,21 +80,6 @@ class Report:
         if self.crowd.busiest.height:
             figures["flow"] = charts.flow(self.crowd, self.person)
         return figures
-
-    def _templates(self) -> jinja2.Environment:
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader(*_ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
-        )
-        zone = self.person.zone
-        templates.filters |= {
-            "percent": _percent,
-            "counted": lambda count, one, many="": (
-                f"{count:,} {one if count == 1 else many or f'{one}s'}"
-            ),
-            "day": lambda moment: "{0.day} {0:%b %Y}".format(moment.astimezone(zone)),
-            "time": lambda moment: "{0:%a} {0.day} {0:%b, %H:%M}".format(moment.astimezone(zone)),
-        }
-        return templates
 
 
 def build(
@@ -141,8 +124,3 @@ def _policy(scripts: list[str], tile_origin: str) -> str:
         f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
         f"img-src data: {tile_origin}; base-uri 'none'; form-action 'none'"
     )
-
-
-def _percent(share: float) -> str:
-    """Round to whole percents, but never to a certainty that is not one."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"

@@ -1,5 +1,6 @@
 """What one person's own visits say: their places, their moves and their week."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property
@@ -24,15 +25,12 @@ _TICK_S = 15 * 60
 _LONGEST_STAY_S = timedelta(days=3).total_seconds()
 
 
-def title(user: str | None = None) -> pl.Expr:
-    """Call a place by its name, else its label, else its number among the user's, else its id."""
-    place = pl.col("place")
-    if user is None:
-        return pl.coalesce("name", place)
-    numbered = pl.when(place.str.starts_with(f"{user}:")).then(
-        "Place " + place.str.strip_prefix(f"{user}:")
+def title(place: str, name: str | None, label: str | None = None, user: str = "") -> str:
+    """Call a place by its name, else its label, else its id without the owner or a hash's tail."""
+    short = re.fullmatch(rf"{re.escape(user)}:(\d+)|([0-9a-f]{{8}})[0-9a-f-]{{16,}}", place)
+    return (
+        name or (label and label.title()) or (f"Place {short[1] or short[2]}" if short else place)
     )
-    return pl.coalesce("name", pl.col("label").str.to_titlecase(), numbered, place)
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,12 @@ class Person:
         totals = own.group_by("place").agg(visits=pl.len())
         described = totals.join(places.select("place", "name", "label", "lat", "lon"), on="place")
         ranked = described.sort("visits", "place", descending=[True, False])
-        return cls(user, own, ranked.with_columns(title=title(user)))
+        titles = [title(row["place"], row["name"], row["label"], user) for row in ranked.to_dicts()]
+        return cls(user, own, ranked.with_columns(title=pl.Series(titles)))
 
     @cached_property
     def titles(self) -> dict[str, str]:
+        """What to call each place."""
         return dict(self.places.select("place", "title").iter_rows())
 
     @property

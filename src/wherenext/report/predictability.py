@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from scipy.optimize import brentq
-from scipy.stats import entropy
+from scipy.special import entr
 
 #: Fewer visits say too little. Only the latest are read, as the estimate takes quadratic time.
 MIN_VISITS, MAX_VISITS = 50, 5_000
@@ -41,7 +41,7 @@ def measure(places: Sequence[Hashable]) -> Predictability | None:
         return None
     latest = places[-MAX_VISITS:]
     counts = Counter(latest)
-    frequency_bits = float(entropy(list(counts.values()), base=2))
+    frequency_bits = _bits([count / len(latest) for count in counts.values()])
     # Knowing the order cannot add surprise, though a short sequence's estimate may say so.
     sequence_bits = min(lempel_ziv_bits(latest), frequency_bits)
     return Predictability(len(latest), len(counts), frequency_bits, sequence_bits)
@@ -67,6 +67,10 @@ def fano_bound(bits: float, places: int) -> float:
 
     def spare_bits(accuracy: float) -> float:
         miss = 1 - accuracy
-        return float(entropy([accuracy, miss], base=2)) + miss * math.log2(places - 1) - bits
+        return _bits([accuracy, miss]) + miss * math.log2(places - 1) - bits
 
     return 1 / places if spare_bits(1 / places) <= 0 else float(brentq(spare_bits, 1 / places, 1))
+
+
+def _bits(shares: list[float]) -> float:
+    return abs(float(entr(shares).sum())) / math.log(2)

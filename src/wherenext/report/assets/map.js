@@ -40,7 +40,7 @@ function drawWaysAhead(map, last, next) {
 }
 
 function drawPlaces(map, places) {
-  for (const { at, title, visits, colour, isLast } of places) {
+  for (const { at, title, visits, colour, isLast } of places.toReversed()) {
     const radius = 4 + 12 * Math.sqrt(visits / places[0].visits);
     const outline = { color: isLast ? "#172033" : "white", weight: isLast ? 3 : 1.5 };
     L.circleMarker(at, { radius, fillColor: colour, fillOpacity: 0.9, ...outline })
