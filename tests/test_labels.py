@@ -72,3 +72,9 @@ def test_a_name_goes_to_the_nearest_place_in_reach():
 def test_names_without_coordinates_to_match():
     visits = days_of("u", 1).drop("lat", "lon", "name")
     assert found("name", visits, [("Pool", 35.68, 139.7)]) == {}
+
+
+def test_a_name_reaches_each_persons_own_place():
+    visits = pl.concat([days_of("u", 1), days_of("v", 1)]).drop("place", "name")
+    named = found("name", visits, [("Tower", *SPOTS["office"])])
+    assert sorted(place[0] for place in named) == ["u", "v"]

@@ -15,7 +15,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,7 +29,10 @@ def kernel(function: Function) -> Function:
     folder = _cache_folder(Path(function.__code__.co_filename).parent)
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS)(function))
+        compiled = numba.njit(**_OPTIONS)(function)
+        if folder and not numba.config.DISABLE_JIT:
+            compiled._cache = _QuickCache(function)
+        return cast(Function, compiled)
     finally:
         numba.config.CACHE_DIR = theirs
 
@@ -50,6 +54,15 @@ def summing(function: Function) -> Function:
 def allocating(function: Function) -> Function:
     """Compile a function that only kernels call, and that creates arrays."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads a cached kernel without first importing the whole compiler, and SciPy with it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @functools.cache

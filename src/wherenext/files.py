@@ -1,5 +1,6 @@
 """Writes a file whole or not at all."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     if target.exists() and not target.is_file():
         raise InputError(f"{path} is not a regular file. Give the name of a file to write.")
     try:
-        handle, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+        handle, draft = tempfile.mkstemp(".draft", f".{target.name}.", target.parent)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
     try:
@@ -39,3 +40,10 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def remove_drafts(path: PathLike) -> None:
+    """Delete what killed writers of a file left behind. Nobody may be writing it now."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.????????.draft"):
+        draft.unlink()

@@ -30,7 +30,7 @@ _MOST_DAYS = 3
 def label_places(visits: pl.DataFrame, places: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
     """Return the places with `name` and `label` columns.
 
-    A given name goes to the nearest place in reach, and replaces a name from the input. `label` is
+    A given name goes to each person's nearest place in reach, and replaces a name from the input. `label` is
     "home" where a person spends most nights, "work" where they spend most working days, and
     otherwise null. A place that several people visit has no label.
 
@@ -48,7 +48,9 @@ def _names(places: pl.DataFrame, names: pl.DataFrame) -> pl.Series:
     """Return each place's name. Of two names for one place, the nearer wins."""
     if names.is_empty() or places.is_empty():
         return places["name"]
-    spots = places.select("lat", "lon").with_row_index().drop_nulls()
+    # Each person has their own place at a shared building, and each of those takes its name.
+    owner = pl.col("place").str.extract(r"^(.*):\d+$")
+    spots = places.select("lat", "lon", owner=owner).with_row_index().drop_nulls("lat")
     band = (pl.col("lat") * METRES_PER_DEGREE // NAME_REACH_M).cast(pl.Int64)
     near = pl.concat(names.with_columns(band=band + step) for step in (-1, 0, 1))
     pairs = (
@@ -57,7 +59,7 @@ def _names(places: pl.DataFrame, names: pl.DataFrame) -> pl.Series:
         .with_columns(apart_m=metres_between(pl.col("lat_right"), pl.col("lon_right")))
         .filter(pl.col("apart_m") <= NAME_REACH_M)
         .sort("apart_m", "name", "index")
-        .filter(pl.struct("name", "lat", "lon").is_first_distinct())
+        .filter(pl.struct("name", "lat", "lon", "owner").is_first_distinct())
         .filter(pl.col("index").is_first_distinct())
         .collect()
     )

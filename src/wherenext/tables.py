@@ -70,11 +70,13 @@ def is_personal() -> pl.Expr:
 
 
 def with_visit_ids(visits: pl.DataFrame) -> pl.DataFrame:
-    """Give each visit without an id `USER@SECONDS`, and `#2`, `#3`... to those that tie."""
-    stem = pl.format("{}@{}", "user", pl.col("start").dt.epoch("s"))
-    tie = pl.col("start").cum_count().over("user", pl.col("start").dt.epoch("s"))
-    derived = pl.when(tie == 1).then(stem).otherwise(pl.format("{}#{}", stem, tie))
-    return visits.with_columns(pl.coalesce("visit", derived))
+    """Give each sorted visit without an id `USER@SECONDS`, and `#2`, `#3`... to those that tie."""
+    second = pl.col("start").dt.epoch("s")
+    row = pl.int_range(pl.len())
+    is_first = second.ne_missing(second.shift()) | pl.col("user").ne_missing(pl.col("user").shift())
+    tie = row - pl.when(is_first).then(row).forward_fill() + 1
+    suffix = pl.when(~is_first).then(pl.format("#{}", tie)).otherwise(pl.lit(""))
+    return visits.with_columns(pl.coalesce("visit", pl.format("{}@{}{}", "user", second, suffix)))
 
 
 def instants(seconds: Iterable[float]) -> pl.Series:

@@ -1,6 +1,7 @@
 """What every model promises. A new built-in model inherits these tests by being listed."""
 
 import functools
+import itertools
 import zipfile
 from dataclasses import dataclass
 from datetime import timedelta
@@ -124,7 +125,7 @@ def test_updating_in_pieces_or_twice_equals_one_update(name, folder, source):
         late.height - 3,
         late.height,
     ]
-    for low, high in zip(cuts, cuts[1:], strict=False):
+    for low, high in itertools.pairwise(cuts):
         pieces.update(late[int(low) : int(high)])
         pieces.answer("1")
         pieces.update(late[int(low) : int(high)])
@@ -181,3 +182,11 @@ def test_a_forgotten_person_is_not_in_the_file(name, tmp_path):
         tables = [pl.read_parquet(archive.read(n)) for n in archive.namelist() if "parquet" in n]
     assert not any("secret" in str(table.rows()) for table in tables)
     assert not predictor.predict(top=200)["place"].str.contains("secret").any()
+
+
+def test_a_model_that_forgot_everybody_can_start_again(name):
+    predictor = wn.fit(EARLY.filter(user="1"), model(name))
+    predictor.forget("1")
+    assert predictor.predict().is_empty()
+    predictor.update(EARLY.filter(user="2"))
+    assert predictor.predict(top=1)["user"].to_list() == ["2"]

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
 from models.check_ins import EAST_KM, Case, check_ins
 from pytest import approx
@@ -117,17 +118,15 @@ def test_people_and_places_newer_than_the_fit_are_ranked(rival, has_coordinates)
 
 
 @pytest.mark.parametrize("rival", RIVALS)
-def test_forgetting_a_person_empties_their_rows(rival):
-    people = check_ins("u", "adeade"), check_ins("v", "abab"), check_ins("z", "abab", TUESDAY)
-    case = Case(rival(), *people, friends="uv uz vz")
-    theirs = [case.world.context.places.codes[place] for place in "de"]
-    case.model.forget(0, theirs)
-    weights = case.model.weights
-    for name in (name.removesuffix("_starts") for name in weights if name.endswith("_starts")):
-        table = Rows.read(weights, name)
-        gone = [0] if name in ("neighbours", "friends") else theirs
-        assert len(table.column) and not np.isin(table.column, gone).any()
-    assert not any(weights[name][theirs].any() for name in weights if name.startswith("place_"))
+def test_forgetting_a_person_leaves_nothing_of_where_they_went(rival):
+    others = check_ins("v", "abcabc"), check_ins("z", "abca", TUESDAY)
+    fixed = rival(coefficients=rival().untuned)
+    kept = []
+    for places in ("abcbab", "abccca"):
+        predictor = wn.fit(pl.concat([check_ins("u", places), *others]), fixed)
+        predictor.forget("u")
+        kept.append(predictor.model.weights)
+    np.testing.assert_equal(*kept)
 
 
 def test_strongest_breaks_ties_by_column():

@@ -63,11 +63,14 @@ def test_the_clock_is_local_to_the_last_visit(instant, hour, day_off):
     assert (signals["hour"], signals["day_off"]) == (hour, day_off)
 
 
-def test_a_live_query_does_not_know_when_the_visit_ends():
-    visits = sequence("aba?", every=DAY).with_columns(end=pl.col("start") + timedelta(hours=8))
+def test_a_live_query_expects_the_usual_departure_and_not_the_real_one():
+    hours = pl.Series([8, 8, 8, 5, 8])
+    visits = sequence("aaaa?", every=DAY).with_columns(
+        end=pl.col("start") + pl.duration(hours=hours)
+    )
     signals = next_signals(visits, wn.Needs(("moment",)), mode="live")["a"]
-    assert signals["ongoing"]
-    assert np.exp(signals["log_dwell"]) == pytest.approx(signals["hour"] + 1 / 30, rel=1e-4)
+    assert signals["hour"] == pytest.approx(8, abs=0.25)
+    assert 2.75 < signals["hours_to_go"] < 8.25
 
 
 def test_a_given_time_picks_out_the_place_of_that_hour():

@@ -13,7 +13,7 @@ from wherenext.arrays import Floats
 from wherenext.localtime import DAY_S
 from wherenext.models.base import Training
 from wherenext.models.neighbours import scaled_rows
-from wherenext.models.sparse_rows import Rows, blend, erase, tally
+from wherenext.models.sparse_rows import Rows, blend, tally
 from wherenext.models.terms import arrivals, latest_visits
 from wherenext.models.tuning import Tuned
 from wherenext.signals.needs import Batch, Needs
@@ -51,7 +51,3 @@ class Amc(Tuned):
             weight /= np.bincount(query, weight)[query]
             means.append(blend(Rows(starts, origin, weight), transitions, batch))
         return means
-
-    def forget(self, user: int, places: Sequence[int]) -> None:
-        super().forget(user, places)
-        erase(self.weights, "transitions", rows=places, columns=places)

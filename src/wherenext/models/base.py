@@ -1,7 +1,7 @@
 """The protocol that every model follows, ours or a user's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -75,8 +75,11 @@ class Model(ABC):
         """Return the fitted values that are worth showing."""
         return {}
 
-    def forget(self, user: int, places: Sequence[int]) -> None:
-        """Drop what the weights hold of one person, and of the places that only they visited."""
+    def forget(self, user: int, places: Sequence[int], remaining: Callable[[], Training]) -> None:
+        """Drop what the weights hold of one person, and of the places that only they visited.
+
+        A model with tables that pool people must count them again, from the `remaining` visits.
+        """
         for name, rows in self.weights.items():
             if name.startswith(("user_", "place_")):
                 codes = [user] if name.startswith("user_") else places

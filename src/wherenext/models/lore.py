@@ -15,7 +15,7 @@ from wherenext.models.amc import Amc
 from wherenext.models.base import Training
 from wherenext.models.geography import Geography, kernel_density, position_of
 from wherenext.models.neighbours import check_ins, friendships
-from wherenext.models.sparse_rows import Rows, blend, erase
+from wherenext.models.sparse_rows import Rows, blend
 from wherenext.models.terms import by_code, from_logs, km_between, lacking, over_maximum
 from wherenext.signals.needs import Batch
 
@@ -59,14 +59,6 @@ class Lore(Amc):
 
     def score(self, batch: Batch) -> Floats:
         return from_logs(batch, super().score(batch))
-
-    def forget(self, user: int, places: Sequence[int]) -> None:
-        super().forget(user, places)
-        theirs = Rows.read(self.weights, "visits").take(np.array([user]))
-        remaining = self.weights["place_visits"][theirs.column] - theirs.value
-        self.weights["place_visits"][theirs.column] = remaining.clip(0)
-        erase(self.weights, "visits", rows=[user])
-        erase(self.weights, "friends", rows=[user], columns=[user])
 
 
 def _homes(training: Training) -> Ints:

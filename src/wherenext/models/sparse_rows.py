@@ -77,12 +77,6 @@ def tally(row: Ints, column: Ints, shape: tuple[int, int]) -> Any:
     return sparse.csr_array((np.ones(len(row)), (row, column)), shape=shape)
 
 
-def erase(weights: dict[str, Any], name: str, rows: Any = (), columns: Any = ()) -> None:
-    """Empty some rows and columns of a stored table."""
-    table = Rows.read(weights, name)
-    table.keep(~np.isin(table.row(), rows) & ~np.isin(table.column, columns)).write(weights, name)
-
-
 def blend(mix: Rows, table: Rows, batch: Batch) -> Floats:
     """Return `mix @ table` at the candidates: `mix` has a row a query, `table` a column a place."""
     candidate_of = np.zeros(batch.place.max(initial=0) + 1, np.int64)

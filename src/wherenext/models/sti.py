@@ -15,7 +15,7 @@ from wherenext.arrays import Floats, Ints
 from wherenext.models.base import Training
 from wherenext.models.geography import Geography, log_power_law
 from wherenext.models.neighbours import most_alike, scaled_rows
-from wherenext.models.sparse_rows import Rows, blend, erase, tally
+from wherenext.models.sparse_rows import Rows, blend, tally
 from wherenext.models.terms import by_code, from_logs, min_max
 from wherenext.models.tuning import Tuned
 from wherenext.signals.calendar import read_clocks
@@ -71,11 +71,6 @@ class Sti(Tuned):
         visits = by_code(self.weights["place_hours"], batch.place)
         overall, hourly = visits.sum(axis=1), visits[np.arange(len(visits)), hour[batch.query]]
         return [min_max(batch, term) for term in (votes, overall * nearness, hourly * nearness)]
-
-    def forget(self, user: int, places: Sequence[int]) -> None:
-        super().forget(user, places)
-        erase(self.weights, "slots", rows=user * HOURS + np.arange(HOURS))
-        erase(self.weights, "neighbours", rows=[user], columns=[user])
 
 
 def _slot(hour: Floats) -> Ints:

@@ -6,7 +6,7 @@ coefficient at a time on a grid, which needs no further replay.
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -84,6 +84,11 @@ class Tuned(Model):
         for coefficient, term in zip(self.weights["coefficients"], self.terms(batch), strict=True):
             total += coefficient * term
         return total
+
+    def forget(self, user: int, places: Sequence[int], remaining: Callable[[], Training]) -> None:
+        tuned = {name: self.weights[name] for name in ("coefficients", "is_present")}
+        self.learn(remaining())
+        self.weights |= tuned
 
     def describe(self) -> dict[str, Any]:
         fitted = zip(

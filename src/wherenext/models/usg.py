@@ -11,7 +11,7 @@ from wherenext.arrays import Floats
 from wherenext.models.base import Training
 from wherenext.models.geography import Geography, log_power_law
 from wherenext.models.neighbours import check_ins, friendships, most_alike, shared_places
-from wherenext.models.sparse_rows import Rows, blend, erase
+from wherenext.models.sparse_rows import Rows, blend
 from wherenext.models.terms import from_logs, lacking, over_maximum
 from wherenext.models.tuning import Tuned
 from wherenext.signals.needs import Batch, Needs
@@ -52,9 +52,3 @@ class Usg(Tuned):
         ]
         distance = from_logs(batch, log_power_law(batch, self.weights))
         return [*(over_maximum(batch, vote) for vote in votes), distance]
-
-    def forget(self, user: int, places: Sequence[int]) -> None:
-        super().forget(user, places)
-        erase(self.weights, "visited", rows=[user])
-        for voters in ("neighbours", "friends"):
-            erase(self.weights, voters, rows=[user], columns=[user])

@@ -13,9 +13,10 @@ import polars as pl
 from wherenext import execution, models, readers, timing
 from wherenext.arrays import Ints
 from wherenext.errors import InputError, ModelFileError, UnknownUserError
+from wherenext.evaluation.splits import is_training
 from wherenext.files import PathLike
 from wherenext.labels import label_places
-from wherenext.models.base import Model
+from wherenext.models.base import Model, Training
 from wherenext.models.ranking import rank
 from wherenext.places import Diary, PlaceSettings, summarise
 from wherenext.prediction import journal, storage
@@ -199,7 +200,11 @@ class Predictor:
         orphans = self._ledger.forget(user)
         places = self.context.places.erase(orphans)
         for code in self.context.users.erase([user]):
-            self.model.forget(code, places)
+            self.model.forget(code, places, self._training)
+
+    def _training(self) -> Training:
+        rows = is_training(self._ledger.diary.visits).arg_true().to_numpy().astype(np.int64)
+        return Training(self._ledger.world, rows)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, readable by its owner only.

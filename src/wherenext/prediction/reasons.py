@@ -48,7 +48,7 @@ def _recency(signal: Signals) -> str | None:
 
 def _sequence(signal: Signals) -> str | None:
     if followed := signal.get("share_1", 0) * signal.get("support_1", 0):
-        return f"came next from here {followed:.0f} of {signal['support_1']:.0f} times"
+        return f"came next from here {_times(followed)} out of {signal['support_1']:.0f}"
     return "visited on the same outings as this place" if signal.get("with_current") else None
 
 
@@ -73,7 +73,7 @@ _REASONS = (
     ),
     _Reason(("interval_share", *FAMILIES["rhythm"]), _rhythm),
     _Reason(FAMILIES["distance"], _if_any("km", "{:.1f} km from the last place")),
-    _Reason(FAMILIES["crowd"], _if_any("crowd_visits", "popular: {:,.0f} visits by everybody")),
+    _Reason(FAMILIES["crowd"], _if_any("crowd_visits", "everybody's visits here: {:,.0f}")),
     _Reason(FAMILIES["friends"], _if_any("friend_visits", "friends' visits here: {:,.0f}")),
     _Reason(FAMILIES["category"], _if_any("kind_share", "{:.0%} of visits are to such places")),
     _Reason(FAMILIES["weather"], _if_any("visits", "visited in weather like this")),

@@ -8,13 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import polars as pl
-
 from wherenext.api import fit
 from wherenext.errors import InputError
 from wherenext.files import PathLike, replacing
 from wherenext.models.ranker import Ranker
-from wherenext.places.given import metres_between
 from wherenext.prediction.predictor import Predictor
 from wherenext.report.page import Report, build
 from wherenext.simulate import Score, Town, simulate
@@ -51,7 +48,7 @@ def run(folder: PathLike) -> Demo:
     with _filling(Path(folder)) as draft:
         town = simulate(PEOPLE, DAYS, interval_s=INTERVAL_S)
         predictor = fit(town.fixes, Ranker(max_trees=TREES), friends=town.friends)
-        predictor.inform(names=_names(predictor.places, town))
+        predictor.inform(names=town.places["name", "lat", "lon"])
         report = build(predictor, simulated=True)
         tables = {
             FIXES: town.fixes,
@@ -69,13 +66,6 @@ def run(folder: PathLike) -> Demo:
         predictor.save(draft / MODEL)
         report.save(draft / REPORT)
     return Demo(town, predictor, town.score(predictor.visits), report)
-
-
-def _names(places: pl.DataFrame, town: Town) -> pl.DataFrame:
-    """Name each place that was found after the nearest true one."""
-    pairs = places["lat", "lon"].join(town.places, how="cross")
-    apart_m = metres_between(pl.col("lat_right"), pl.col("lon_right"))
-    return pairs.group_by("lat", "lon").agg(pl.col("name").get(apart_m.arg_min()))
 
 
 @contextmanager

@@ -28,7 +28,10 @@ _MOMENT = np.dtype(
         # The next visit: its start if that is known, and otherwise the same as now.
         *[(name, "f8") for name in ("at", "at_hour")],
         *[(name, "i8") for name in ("at_day", "at_weekday", "at_day_off", "time_given")],
-        *[(name, "f8") for name in ("log_dwell", "log_idle", "log_gap")],
+        *[
+            (name, "f8")
+            for name in ("log_dwell", "log_idle", "log_gap", "log_spent", "hours_to_go")
+        ],
         # Running values, as of the visit that followed this moment.
         *[(name, "f8") for name in ("today", "new_lately", "new_rate", "repeat_rate", "usual_gap")],
     ]
@@ -41,7 +44,7 @@ class Column(IntEnum):
     weekday = 2
     day_off = 3
     day_off_tomorrow = 4
-    ongoing = 5
+    hours_to_go = 5
     log_dwell = 6
     log_idle = 7
     log_gap = 8
@@ -85,16 +88,23 @@ def describe(
     last_row: int,
     now: float,
     at: float,
-    ongoing: bool,
+    to_go_s: float,
 ) -> None:
-    """Fill in a moment after the visit in `last_row`, on that visit's clock."""
+    """Fill in a moment after the visit in `last_row`, on that visit's clock.
+
+    `to_go_s` is NaN if that visit is over. Otherwise the moment is that of its expected end.
+    """
     zone, arrived = timeline.zone[last_row], timeline.start[last_row]
+    moment.temperature_c, moment.rain_mm_h = read_weather(calendar, now)
+    ongoing, moment.hours_to_go = not math.isnan(to_go_s), to_go_s / HOUR_S
+    moment.log_spent = log_hours(now - arrived)
+    if ongoing:
+        now = at if at < now + to_go_s else now + to_go_s
     end = now if ongoing else timeline.end[last_row]
     left = arrived if math.isnan(end) else end
     moment.now, moment.ongoing, moment.time_given = now, ongoing, not math.isnan(at)
     moment.day, moment.hour, moment.weekday, moment.day_off = read_clock(calendar, zone, now)
     moment.eve_off = is_day_off(calendar, zone, moment.day + 1)
-    moment.temperature_c, moment.rain_mm_h = read_weather(calendar, now)
     moment.arrived_hour = (moment.hour - (now - arrived) / HOUR_S) % 24
     moment.log_dwell = log_hours(end - arrived)
     moment.log_idle = log_hours(now - left)
@@ -121,7 +131,7 @@ def absorb(
         moment.today = moment.new_lately = moment.new_rate = 1
         return
     left = timeline.start[row - 1] if math.isnan(timeline.end[row - 1]) else timeline.end[row - 1]
-    describe(moment, timeline, calendar, row - 1, left, at, False)
+    describe(moment, timeline, calendar, row - 1, left, at, math.nan)
     if timeline.zone[row] != timeline.zone[row - 1]:
         _describe_arrival(moment, calendar, timeline.zone[row], at)
     before = moments[step - 1]
@@ -145,7 +155,7 @@ def emit(moments: Records, memory: Memory, out: Singles) -> None:
         out[number, Column.weekday] = query.at_weekday
         out[number, Column.day_off] = query.at_day_off
         out[number, Column.day_off_tomorrow] = query.eve_off
-        out[number, Column.ongoing] = query.ongoing
+        out[number, Column.hours_to_go] = query.hours_to_go if query.ongoing else math.nan
         out[number, Column.log_dwell] = query.log_dwell
         out[number, Column.log_idle] = query.log_idle
         out[number, Column.log_gap] = query.log_gap

@@ -45,8 +45,9 @@ _VOTES = Column.such_occasions.value
 def _likeness(past: Record, query: Record) -> tuple[float, float, float, float]:
     """Compare two moments by clock, by dwell, by gap and by the clock on arrival."""
     if query.ongoing:
-        clock = bell(hours_apart(past.arrived_hour, query.arrived_hour), 2.0)
-        dwell = _TOO_SHORT if past.log_dwell < query.log_dwell else 1.0
+        clock = bell(hours_apart(past.hour, query.hour), 3.0)
+        clock *= bell(hours_apart(past.arrived_hour, query.arrived_hour), 4.0)
+        dwell = _TOO_SHORT if past.log_dwell < query.log_spent else 1.0
     else:
         clock = bell(hours_apart(past.hour, query.hour), 1.2)
         dwell = bell(past.log_dwell - query.log_dwell, 0.5)

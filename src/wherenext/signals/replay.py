@@ -4,6 +4,7 @@ Training, evaluation, prediction and the server all come through `replay`. A que
 visits absorbed before it, so the future cannot leak.
 """
 
+import math
 from typing import NamedTuple
 
 from wherenext.arrays import Ints, Singles
@@ -16,6 +17,7 @@ from wherenext.signals import (
     distance,
     friends,
     habit,
+    leaving,
     memory,
     moment,
     precedent,
@@ -124,8 +126,12 @@ def replay(
             has_past = row > queries.first[number]
             asked = moments[row - queries.first[number] if plan.moment else 0]
             if has_past and plan.moment:
-                now, at, ongoing = queries.now[number], queries.at[number], queries.ongoing[number]
-                moment.describe(asked, timeline, calendar, row - 1, now, at, ongoing)
+                now, at, to_go_s = queries.now[number], queries.at[number], math.nan
+                if queries.ongoing[number]:
+                    to_go_s = leaving.seconds_to_go(
+                        known, moments, timeline, calendar, row - 1, now
+                    )
+                moment.describe(asked, timeline, calendar, row - 1, now, at, to_go_s)
                 moment.emit(moments, known, out[:, plan.moment :])
             if plan.crowd:
                 crowd.emit(polls, others, known, asked, day, out[:, plan.crowd :])

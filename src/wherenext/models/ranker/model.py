@@ -33,7 +33,7 @@ _LATE, _HELD_OUT = 0.7, 1 / 3
 _ENOUGH_HELD_OUT = 60
 
 #: The shares of training queries that are asked during the visit before, and during the wait.
-_LIVE, _WAITING = 0.15, 0.05
+_LIVE, _WAITING = 0.08, 0.02
 
 _SHARED = (*FAMILIES["moment"], "rain_mm_h", "temperature_c", "support_1", "crowd_visits_here")
 
@@ -63,7 +63,7 @@ class Ranker(Model):
     says_when = True
 
     max_trees: int = 300
-    max_queries: int = 50_000
+    max_queries: int = 64_000
     shortlist: int = 12
     without: tuple[str, ...] = ()
 
