@@ -43,12 +43,17 @@ def published(name: str, visits: pl.DataFrame):
             evaluation.predictions.filter(model="ranker", rank=1),
         )
         real_hits = (first["place"] == first["actual"]) & ~first["actual"].str.ends_with(":1")
+        named = evaluation.predictions.filter(~pl.col("place").str.ends_with(":1"), model="ranker")
+        named = named.filter(pl.col("visit").is_first_distinct())
         yield {
             "data": name,
             "query": query,
             "targets": first.height,
             "acc1": accuracy(evaluation, "ranker"),
             "place 1 never a hit": 100 * real_hits.mean() if name == "llm-mob" else None,
+            "place 1 struck from the list": 100
+            * (named["place"] == named["actual"]).sum()
+            / first.height,
             "calibration error": evaluation.details["ranker"]["calibration_error"],
             "among candidates": evaluation.details["ranker"]["among_candidates"],
             "seconds": seconds,

@@ -102,7 +102,9 @@ def startup(options):
     measure(WHERENEXT, "fit", "town.parquet", "-o", "model")
     predict = quickest(WHERENEXT, "predict", "model")
     del os.environ["NUMBA_CACHE_DIR"]
-    imports = quickest(sys.executable, "-c", "import polars, numba, typer, tzfpy, holidays")
+    imports = quickest(
+        sys.executable, "-c", "import polars, numba, typer, pydantic.types, tzfpy, holidays"
+    )
     yield {
         "compile_s": cold - warm,
         "help_s": quickest(WHERENEXT, "--help"),

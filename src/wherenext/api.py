@@ -47,9 +47,16 @@ def find_visits(
     """Return the visits and the places. With a `split`, the very table that `evaluate` uses."""
     named = _names(names)
     with execution.running_on(client):
-        observed = _observe(source, places, split)
-    diary = _settle(observed, places) if split is None else split_visits(observed, places, split)[0]
+        diary = find_diary(source, places, split)
     return with_visit_ids(diary.visits), label_places(diary.visits, summarise(diary), named)
+
+
+def find_diary(source: Source, places: PlaceSettings, split: Split | None = None) -> Diary:
+    """Return the visits with what `update` needs, and no summary of the places."""
+    observed = _observe(source, places, split)
+    if split is not None:
+        return split_visits(observed, places, split)[0]
+    return settle(observed, places, is_training(observed.visits))
 
 
 def fit(
@@ -80,7 +87,7 @@ def fit(
     fitted, context = create(model), informed(Context(), friends, weather, country)
     needs, named = fitted.needs, _names(names)
     with execution.running_on(client):
-        diary = _settle(_observe(source, places), places)
+        diary = find_diary(source, places)
         training = is_training(diary.visits).to_numpy()
         if not training.any():
             raise InputError("No visit has the role `train`. Mark some, or drop the role column.")
@@ -157,10 +164,6 @@ def _observe(source: Source, places: PlaceSettings, split: Split | None = None) 
             "--radius or --min-stay."
         )
     return observed
-
-
-def _settle(observed: Observed, places: PlaceSettings) -> Diary:
-    return settle(observed, places, is_training(observed.visits))
 
 
 def _names(names: Table | None) -> pl.DataFrame:

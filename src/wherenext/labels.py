@@ -30,7 +30,7 @@ _MOST_DAYS = 3
 def label_places(visits: pl.DataFrame, places: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
     """Return the places with `name` and `label` columns.
 
-    A given name goes to each person's nearest place in reach, and replaces a name from the input. `label` is
+    A given name goes to each person's nearest place in reach, and replaces theirs. `label` is
     "home" where a person spends most nights, "work" where they spend most working days, and
     otherwise null. A place that several people visit has no label.
 

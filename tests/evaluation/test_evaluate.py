@@ -35,7 +35,7 @@ def test_scores_by_hand():
 
 def test_a_target_without_candidates_has_one_empty_row():
     rows = wn.evaluate(BY_HAND, "markov-2").predictions.filter(model="markov-2", user="newcomer")
-    assert rows.columns == "model visit user start actual rank place probability".split()
+    assert " ".join(rows.columns) == "model visit user start actual rank place probability"
     assert rows["place"].to_list() == [None]
 
 

@@ -1,5 +1,7 @@
 """The command line: a thin shell over the library. `--help` imports no numeric library."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -52,6 +54,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Notes go to standard error, and bad input exits with status 2."""
     from wherenext.execution import show_progress
 
+    gc.set_threshold(100_000)  # imports make many objects, and no garbage
+    atexit.register(gc.freeze)
     show_progress.set(sys.stderr.isatty())
     log = logging.getLogger("wherenext")
     log.handlers, log.level = [logging.StreamHandler()], logging.INFO

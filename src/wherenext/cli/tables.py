@@ -57,19 +57,23 @@ def visits(
     scheduler: Scheduler = None,
 ) -> None:
     """Find each person's places and their visits to them."""
+    from wherenext.api import find_diary
+    from wherenext.tables import with_visit_ids
+
     check_outputs(inputs, out, places_out)
     settings, when = placing.settings(), reading.split(split)
     with cluster(scheduler):
-        found, places = wn.find_visits(
-            reading.read(inputs), places=settings, split=when, names=surroundings.names
-        )
+        history = reading.read(inputs)
+        if places_out is None:
+            found = with_visit_ids(find_diary(history, settings, when).visits)
+        else:
+            found, places = wn.find_visits(
+                history, places=settings, split=when, names=surroundings.names
+            )
+            wn.write(_filled(places), places_out)
     wn.write(_filled(found), out)
-    if places_out is not None:
-        wn.write(_filled(places), places_out)
-    people = found["user"].n_unique()
-    note(
-        f"Wrote {found.height:,} visits by {people:,} people at {places.height:,} places to {out}."
-    )
+    people, spots = found["user"].n_unique(), found["place"].n_unique()
+    note(f"Wrote {found.height:,} visits by {people:,} people at {spots:,} places to {out}.")
 
 
 def _filled(table: "pl.DataFrame") -> "pl.DataFrame":

@@ -19,13 +19,18 @@ def in_order(visits: pl.DataFrame) -> pl.DataFrame:
     people = pl.Enum(runs["value"].unique().sort())
     person = np.repeat(runs["value"].cast(people).to_physical().to_numpy(), runs["len"])
     start = visits["start"].to_physical().to_numpy()
-    rows = pl.DataFrame({"person": person, "start": start}).select(
-        pl.arg_sort_by("person", "start")
-    )
-    order = rows.to_series().to_numpy().astype(np.int64)
+    order = np.argsort(person, kind="stable") if runs.height == len(people.categories) else None
+    if order is None or ((np.diff(start) < 0) & (np.diff(person) == 0)).any():
+        keys = pl.DataFrame({"person": person, "start": start})
+        order = (
+            keys.select(pl.arg_sort_by("person", "start").cast(pl.Int64)).to_numpy()[:, 0].copy()
+        )
     tied = _with_neighbours((np.diff(person[order]) == 0) & (np.diff(start[order]) == 0))
     order[tied] = _sorted_rows(visits, order[tied])
-    return visits if (np.diff(order) == 1).all() else visits[order]
+    if (np.diff(order) == 1).all():
+        return visits
+    filled = [column.name for column in visits if column.null_count() < visits.height]
+    return visits.with_columns(visits[filled][order])
 
 
 def with_ties_in_order(visits: pl.DataFrame) -> pl.DataFrame:

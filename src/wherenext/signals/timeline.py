@@ -1,6 +1,7 @@
 """Visits and queries as the arrays that the replay walks."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,26 +64,37 @@ class Vocabulary:
 
     def __init__(self, ids: Iterable[str | None] = ()) -> None:
         self.ids = list(ids)
-        self.codes = {name: code for code, name in enumerate(self.ids) if name is not None}
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.ids) if name is not None}
 
     def encode(self, names: pl.Series) -> Ints:
         """Return each name's code, adding new names as they come. Null becomes NONE."""
         if names.null_count() == len(names):
             return np.full(len(names), NONE)
         # Polars numbers the names in any order; `firsts` restores the order of the rows.
-        numbers = names.cast(pl.Categorical(pl.Categories.random())).to_physical().cast(pl.Int64)
-        firsts = numbers.arg_unique().sort()
-        listed = names.gather(firsts).to_list()
-        new = [name for name in listed if name is not None and name not in self.codes]
-        self.codes.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
-        self.ids += new
-        numbered = (numbers + 1).fill_null(0).to_numpy()
-        code = np.zeros(numbered.max() + 1, np.int64)
-        code[numbered[firsts]] = [self.codes.get(name, NONE) for name in listed]
+        numbers = names.cast(pl.Categorical(pl.Categories.random())).to_physical()
+        numbered = numbers.cast(pl.Int64).fill_null(NONE).to_numpy()
+        firsts = np.full(numbered.max() + 2, len(names))
+        np.minimum.at(firsts, numbered, np.arange(len(names)))
+        code, firsts = np.full(len(firsts), NONE), np.sort(firsts[:-1][firsts[:-1] < len(names)])
+        code[numbered[firsts]] = self._enter(names.gather(firsts).to_list())
         return code.take(numbered)
+
+    def _enter(self, distinct: list[str]) -> Any:
+        if not self.ids:  # the usual case, which needs no dictionary yet
+            self.ids += distinct
+            self.__dict__.pop("codes", None)
+            return np.arange(len(distinct))
+        for name in distinct:
+            if name not in self.codes:
+                self.codes[name] = len(self.ids)
+                self.ids.append(name)
+        return [self.codes[name] for name in distinct]
 
     def decode(self, codes: Ints) -> pl.Series:
         """Return each code's name. NONE becomes null."""
