@@ -49,6 +49,8 @@ def describe(diary: Diary, ids: pl.Series, code: Ints) -> pl.DataFrame:
 
     def first_known(*columns: str) -> pl.DataFrame:
         rows = np.flatnonzero(visits[columns[0]].is_not_null())
+        if not len(rows):
+            return visits[list(columns)].clear(len(ids))
         earliest, first = np.full(len(ids), np.iinfo(np.int64).max), np.full(len(ids), -1)
         np.minimum.at(earliest, code[rows], start[rows])
         rows = rows[start[rows] == earliest[code[rows]]]

@@ -48,6 +48,8 @@ def tied_rows(visits: pl.DataFrame) -> Ints:
     """Return which rows of sorted visits share their user and start with another."""
     same = np.diff(visits["start"].to_physical().to_numpy()) == 0
     rows = np.flatnonzero(same)
+    if not len(rows):
+        return rows
     same[rows] = (visits["user"].gather(rows) == visits["user"].gather(rows + 1)).to_numpy()
     return _with_neighbours(same)
 
@@ -57,5 +59,7 @@ def _with_neighbours(same_as_next: Flags) -> Ints:
 
 
 def _sorted_rows(visits: pl.DataFrame, rows: Ints) -> Ints:
+    if not len(rows):
+        return rows
     keys = visits.select(_ORDER)[rows].with_columns(row=rows)
     return keys.sort(*_ORDER, "row")["row"].to_numpy()

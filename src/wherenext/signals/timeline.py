@@ -77,8 +77,9 @@ class Vocabulary:
         if names.null_count() == len(names):
             return np.full(len(names), NONE)
         # Polars numbers the names in any order; `firsts` restores the order of the rows.
-        numbers = names.cast(pl.Categorical(pl.Categories.random())).to_physical()
-        numbered = numbers.cast(pl.Int64).fill_null(NONE).to_numpy()
+        number = pl.first().cast(pl.Categorical(pl.Categories.random())).to_physical()
+        numbers = names.to_frame().lazy().select(number.cast(pl.Int64).fill_null(NONE))
+        numbered = numbers.collect().to_series().to_numpy()
         firsts = np.full(numbered.max() + 2, len(names))
         np.minimum.at(firsts, numbered, np.arange(len(names)))
         code, firsts = np.full(len(firsts), NONE), np.sort(firsts[:-1][firsts[:-1] < len(names)])

@@ -22,7 +22,7 @@ from wherenext.tables import FRIENDS, WEATHER, is_personal, seconds
 
 Result = TypeVar("Result")
 
-_CHUNK = 1024
+_SMALLEST_CHUNK, _LARGEST_CHUNK = 128, 1024
 
 
 @dataclass(frozen=True)
@@ -152,8 +152,10 @@ class World:
         self, function: Callable[..., Result], queries: Queries, *shared: Any, label: str
     ) -> Iterator[Result]:
         """Yield `function(batch, *shared)` for consecutive chunks of the queries, in parallel."""
+        share = -(-queries.size // execution.cores())
+        size = min(max(share, _SMALLEST_CHUNK), _LARGEST_CHUNK)
         chunks = [
-            queries.take(slice(low, low + _CHUNK)) for low in range(0, queries.size or 1, _CHUNK)
+            queries.take(slice(low, low + size)) for low in range(0, queries.size or 1, size)
         ]
         return execution.run(_apply, chunks, self, function, *shared, label=label)
 
