@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wherenext.cli import evaluating, flow, modelling, predicting, reporting, tables
+from wherenext.cli import evaluating, flow, modelling, predicting, reporting, serving, tables
 from wherenext.cli.display import note
 from wherenext.errors import InputError
 
@@ -29,6 +29,7 @@ for command in (
     modelling.forget,
     flow.flow,
     reporting.report,
+    serving.serve,
 ):
     app.command()(command)
 

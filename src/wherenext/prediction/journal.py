@@ -1,0 +1,134 @@
+"""Events that a server has acknowledged and the model file does not hold yet.
+
+Each writing of a model file is an *edition*, with a random id in its manifest, and each event
+names the edition that it follows. So replacing the file retires every event in the same atomic
+step: none is applied twice, or to a model that was fitted anew.
+
+Writers hold `storage.lock`. A reader needs no lock if it reads the journal before the model:
+whatever it then finds in neither was acknowledged after it began.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from wherenext.errors import ModelFileError
+from wherenext.files import PathLike
+from wherenext.prediction import storage
+from wherenext.tables import History
+
+_BUSY_TIMEOUT_S = 30
+
+
+class Event(NamedTuple):
+    number: int
+    edition: str
+    rows: bytes  # fixes or visits, as an Arrow stream
+
+
+@dataclass
+class Bookmark:
+    """How much of a model file and its journal a predictor holds."""
+
+    revision: storage.Revision | None
+    edition: str
+    last_event: int = 0
+
+    def advance(self, events: Iterable[Event]) -> Iterator[History]:
+        """Yield the history in each event of this edition, and move past them all."""
+        for event in events:
+            if event.edition == self.edition:
+                yield as_history(pl.read_ipc_stream(event.rows))
+            self.last_event = event.number
+
+    def is_current(self, model: PathLike) -> bool:
+        """Tell whether nobody has written the model or added an event since."""
+        return not pending(model, self.last_event) and storage.revision(model) == self.revision
+
+
+class Journal:
+    """A SQLite file beside a model, readable by its owner only.
+
+    It uses SQLite's rollback journal, because a write-ahead log would keep deleted rows.
+    """
+
+    def __init__(self, model: PathLike) -> None:
+        self.path = path_of(model)
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        try:
+            self._database = sqlite3.connect(
+                self.path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+        self._run("PRAGMA synchronous = EXTRA")
+        self._run("PRAGMA secure_delete = ON")
+        if not self.path.stat().st_size:
+            self._run("PRAGMA auto_vacuum = FULL")
+        self._run(
+            "CREATE TABLE IF NOT EXISTS events "
+            "(number INTEGER PRIMARY KEY AUTOINCREMENT, edition TEXT NOT NULL, rows BLOB NOT NULL)"
+        )
+
+    def append(self, edition: str, rows: pl.DataFrame) -> int:
+        """Put fixes or visits on disk, and return the event's number. None is ever reused."""
+        stream = rows.write_ipc_stream(None).getvalue()
+        self._run("INSERT INTO events (edition, rows) VALUES (?, ?)", edition, stream)
+        return int(self._run("SELECT last_insert_rowid()")[0][0])
+
+    def events(self, after: int = 0) -> list[Event]:
+        found = self._run("SELECT * FROM events WHERE number > ? ORDER BY number", after)
+        return [Event(*row) for row in found]
+
+    def __len__(self) -> int:
+        return int(self._run("SELECT count(*) FROM events")[0][0])
+
+    def clear(self) -> None:
+        """Delete every event, and overwrite its bytes."""
+        self._run("DELETE FROM events")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return self._database.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: sqlite3.Error) -> ModelFileError:
+        return ModelFileError(
+            f"Cannot use the journal {self.path}: {error}. Check the disk and the permissions. If "
+            "the file is damaged, move it away: the model then lacks only the events in it."
+        )
+
+
+def path_of(model: PathLike) -> Path:
+    target = Path(model).resolve()
+    return target.with_name(f"{target.name}.journal")
+
+
+def pending(model: PathLike, after: int = 0) -> list[Event]:
+    """Return the events beside a model, of any edition. This makes no journal."""
+    if not path_of(model).exists():
+        return []
+    with closing(Journal(model)) as journal:
+        return journal.events(after)
+
+
+def clear(model: PathLike) -> None:
+    """Erase the events beside a model that has just been written."""
+    if path_of(model).exists():
+        with closing(Journal(model)) as journal:
+            journal.clear()
+
+
+def as_history(rows: pl.DataFrame) -> History:
+    """Wrap typed fixes or visits."""
+    return History(rows) if "start" in rows.columns else History(shards=[rows.clone])

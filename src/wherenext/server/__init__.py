@@ -1,0 +1,1 @@
+"""The HTTP service over one model file. It needs the `serve` extra."""

@@ -1,0 +1,119 @@
+"""The routes."""
+
+from datetime import timedelta
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Body, FastAPI, Query, Request, Response
+from pydantic_core import to_json
+
+from wherenext.files import PathLike
+from wherenext.models.base import Model
+from wherenext.server import owntracks, schemas
+from wherenext.server.guard import BASIC_PATH, Guard, check_token
+from wherenext.server.live import LiveModel
+from wherenext.server.problems import Problem, handle_problems
+from wherenext.server.schemas import MAX_ROWS, Answer, Fix, Health, Receipt, Visit
+from wherenext.server.service import Service
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": meaning}
+    for status, meaning in {
+        400: "The body cannot be read.",
+        401: "The token is missing or wrong.",
+        404: "The model knows nothing of the person.",
+        413: "The body is too large.",
+        422: "A field is invalid.",
+        503: "The model is busy or cannot be read. Send the request again.",
+    }.items()
+}
+
+
+def create_app(
+    path: PathLike,
+    token: str,
+    *,
+    fold_every: timedelta = timedelta(minutes=1),
+    model: type[Model] | None = None,
+) -> FastAPI:
+    """Load and warm a model, and return the ASGI app that serves it.
+
+    Args:
+        path: The model file.
+        token: What every request must carry.
+        fold_every: How often the journal is folded into the model file.
+        model: The model's class, if it is not built in.
+    """
+    check_token(token)
+    service = Service(LiveModel(path, model))
+    app = FastAPI(
+        title="wherenext",
+        summary="Where people go next, when, and how surely.",
+        version=version("wherenext"),
+        lifespan=lambda _: service.folding(fold_every),
+        responses=_PROBLEMS,
+        generate_unique_id_function=lambda route: route.name,
+        docs_url=None,  # both pages would load scripts from other people's servers
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.add_middleware(Guard, token=token)
+    handle_problems(app)
+    _add_routes(app, service)
+    _document_security(app)
+    return app
+
+
+def _add_routes(app: FastAPI, service: Service) -> None:
+    @app.get("/predict", response_model=Answer)
+    async def predict(question: Annotated[schemas.Question, Query()]) -> Response:
+        """Say where one person goes next."""
+        return _json(await service.answer(question.user, question.keywords()))
+
+    @app.post("/predict", response_model=list[Answer])
+    async def predict_many(questions: schemas.Questions) -> Response:
+        """Say where several people go next, in the order given."""
+        return _json(await service.answers(questions.users, questions.keywords()))
+
+    @app.post("/visits")
+    async def add_visits(visits: Annotated[list[Visit], Body(max_length=MAX_ROWS)]) -> Receipt:
+        """Add stays or check-ins, all or none. Repeats count once, and any order will do."""
+        await service.record(schemas.visits_frame(visits))
+        return Receipt(received=len(visits))
+
+    @app.post("/fixes")
+    async def add_fixes(fixes: Annotated[list[Fix], Body(max_length=MAX_ROWS)]) -> Receipt:
+        """Add raw positions, all or none. Repeats count once."""
+        await service.record(schemas.fixes_frame(fixes))
+        return Receipt(received=len(fixes))
+
+    @app.post(BASIC_PATH, openapi_extra=owntracks.OPENAPI)
+    async def add_owntracks(request: Request) -> list[dict[str, Any]]:
+        """Take a message from the OwnTracks app. The reply, its list of commands, is empty."""
+        await service.record(schemas.fixes_frame(await owntracks.fixes_in(request)))
+        return []
+
+    @app.post("/forget", status_code=204)
+    async def forget(person: schemas.Person) -> None:
+        """Remove a person from the model file and the journal."""
+        await service.forget(person.user)
+
+    @app.get("/health")
+    async def health() -> Health:
+        """Check that the model and its journal can be read."""
+        return Health(**await service.health())
+
+
+def _json(answer: Any) -> Response:
+    """Skip FastAPI's check of the reply, which would cost as much as the prediction."""
+    return Response(to_json(answer, inf_nan_mode="null"), media_type="application/json")
+
+
+def _document_security(app: FastAPI) -> None:
+    """Say in the OpenAPI document what `Guard` demands."""
+    document = app.openapi()
+    document["security"] = [{"token": []}]
+    document["components"]["securitySchemes"] = {
+        "token": {"type": "http", "scheme": "bearer"},
+        "password": {"type": "http", "scheme": "basic", "description": "The token as password."},
+    }

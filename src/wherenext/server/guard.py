@@ -1,0 +1,101 @@
+"""The token, and the middleware that every request passes before it is parsed."""
+
+import base64
+import hmac
+import secrets
+from pathlib import Path
+
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from wherenext.errors import InputError
+from wherenext.files import replacing
+from wherenext.prediction import storage
+from wherenext.server.problems import log_failure, problem
+
+MAX_BODY_BYTES = 4 * 2**20
+MIN_TOKEN_LENGTH = 16
+
+#: Only here is Basic authentication taken: a browser would repeat it for any page that asks.
+BASIC_PATH = "/owntracks"
+
+
+def token_in(path: Path) -> str:
+    """Read a token, having made the file if there is none."""
+    if not path.exists():
+        with storage.lock(path):
+            if not path.exists():
+                with replacing(path) as stream:
+                    stream.write(f"{secrets.token_urlsafe(32)}\n".encode())
+    return path.read_text("ascii", "replace").strip()
+
+
+def check_token(token: str) -> None:
+    if len(token) < MIN_TOKEN_LENGTH or not all("!" <= character <= "~" for character in token):
+        raise InputError(
+            f"A token needs {MIN_TOKEN_LENGTH} or more ASCII characters, and no spaces. "
+            "Correct the token file, or delete it to have one made."
+        )
+
+
+def basic_credentials(authorization: bytes) -> tuple[bytes, bytes]:
+    """Return the name and password in a header. Both are empty unless it is Basic."""
+    scheme, _, encoded = authorization.partition(b" ")
+    try:
+        pair = base64.b64decode(encoded) if scheme.lower() == b"basic" else b""
+    except ValueError:
+        pair = b""
+    name, _, password = pair.partition(b":")
+    return name, password
+
+
+class Guard:
+    """Demands the token, limits the body, and keeps the data in an exception out of the log."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._token = app, token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif not hmac.compare_digest(_offered_token(scope), self._token):
+            await _challenge(scope)(scope, receive, send)
+        else:
+            try:
+                await self._app(scope, _limited(receive), send)
+            except Exception as error:
+                log_failure("A request failed", error)
+                await problem(500, "The request failed. See the log.")(scope, receive, send)
+
+
+def _offered_token(scope: Scope) -> bytes:
+    authorization: bytes = dict(scope["headers"]).get(b"authorization", b"")
+    scheme, _, token = authorization.partition(b" ")
+    if scheme.lower() == b"bearer":
+        return token.strip()
+    return basic_credentials(authorization)[1] if scope["path"] == BASIC_PATH else b""
+
+
+def _challenge(scope: Scope) -> ASGIApp:
+    scheme, cure = "Bearer", "Send the header Authorization: Bearer TOKEN."
+    if scope["path"] == BASIC_PATH:
+        scheme, cure = "Basic", "Give the token as the password."
+    headers = {"WWW-Authenticate": f'{scheme} realm="wherenext"'}
+    return problem(401, f"The token is missing or wrong. {cure}", "header.authorization", headers)
+
+
+def _limited(receive: Receive) -> Receive:
+    """Limit the body. FastAPI's own limit replies in plain text, and does not say what it is."""
+    received_bytes = 0
+
+    async def counting() -> Message:
+        nonlocal received_bytes
+        message = await receive()
+        received_bytes += len(message.get("body", b""))
+        if received_bytes > MAX_BODY_BYTES:
+            raise HTTPException(
+                413, f"The body is over {MAX_BODY_BYTES:,} bytes. Send it in parts."
+            )
+        return message
+
+    return counting

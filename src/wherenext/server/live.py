@@ -1,0 +1,121 @@
+"""A predictor kept in step with its file and journal, which other processes may write too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from wherenext import places
+from wherenext.errors import UnknownUserError
+from wherenext.files import PathLike
+from wherenext.models.base import Model
+from wherenext.prediction import storage
+from wherenext.prediction.journal import Bookmark, Journal, as_history
+from wherenext.prediction.predictor import Predictor
+
+#: Every load replays the journal, so it is folded before it grows longer than this.
+MAX_EVENTS = 1000
+
+
+class LiveModel:
+    """Use it from one thread at a time.
+
+    A change raises `filelock.Timeout`, having done nothing, while somebody else is writing.
+    """
+
+    def __init__(self, path: PathLike, model: type[Model] | None = None) -> None:
+        self.path, self._model = Path(path).resolve(), model
+        self._load()
+        _warm_stay_detection(self.predictor.settings)
+
+    def is_current(self) -> bool:
+        """Tell, in microseconds, whether the predictor holds exactly what is on disk."""
+        bookmark = self._bookmark
+        return (
+            self._is_sound
+            and not self.journal.events(bookmark.last_event)
+            and storage.revision(self.path) == bookmark.revision
+        )
+
+    def catch_up(self) -> None:
+        """Take in what other processes have written."""
+        if self._is_sound:
+            with self._all_or_nothing():
+                events = self.journal.events(self._bookmark.last_event)
+                if storage.revision(self.path) == self._bookmark.revision:
+                    for history in self._bookmark.advance(events):
+                        self.predictor.update(history)
+                    return
+        self.journal.close()
+        self._load()
+
+    def record(self, rows: pl.DataFrame) -> None:
+        """Add fixes or visits. They are on disk when this returns."""
+        with self._writing(), self._all_or_nothing():
+            if len(self.journal) >= MAX_EVENTS:
+                self._save()
+            # Applied first, so that the journal holds only events that are known to apply.
+            self.predictor.update(as_history(rows))
+            self._bookmark.last_event = self.journal.append(self._bookmark.edition, rows)
+
+    def forget(self, user: str) -> None:
+        """Remove a person from the model file and the journal."""
+        with self._writing():
+            try:
+                with self._all_or_nothing():
+                    self.predictor.forget(user)
+                    self._save()
+            except UnknownUserError:
+                self._is_sound = True  # nothing was changed
+                self.fold()  # fixes that cleaning dropped are in the journal alone
+                raise
+
+    def fold(self) -> None:
+        """Move the journal's events into the model file."""
+        with self._writing():
+            if len(self.journal):
+                self._save()
+
+    @property
+    def _bookmark(self) -> Bookmark:
+        return self.predictor.bookmarks[self.path]
+
+    def _load(self) -> None:
+        self._is_sound = False
+        self.predictor = Predictor.load(self.path, self._model)
+        self.journal = Journal(self.path)
+        self._warm()
+        self._is_sound = True
+
+    def _save(self) -> None:
+        self.predictor.save(self.path)
+        self._warm()
+
+    def _warm(self) -> None:
+        """Build the indexes and load the kernels that the next answer would wait for."""
+        for user in self.predictor.users[:1]:
+            self.predictor.answer(user, explain=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with storage.lock(self.path).acquire(blocking=False):
+            self.catch_up()
+            yield
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """If the block fails, have the predictor read from disk again before its next use."""
+        self._is_sound = False
+        yield
+        self._is_sound = True
+
+
+def _warm_stay_detection(settings: places.PlaceSettings) -> None:
+    """Run a few fixes, some of them late, through a diary that is thrown away."""
+    diary, noon = places.Diary.empty(), datetime(2020, 1, 1, 12, tzinfo=UTC)
+    for hours in ([0, 0.2], [9, 9.2], [4, 4.2]):
+        times = [noon + timedelta(hours=hour) for hour in hours]
+        fixes = pl.DataFrame({"user": "", "time": times, "lat": 1.0 + hours[0] / 100, "lon": 1.0})
+        diary = places.extend(diary, as_history(fixes), settings)

@@ -1,0 +1,72 @@
+"""Turns failures into replies and log lines. Neither repeats a coordinate or a token."""
+
+import json
+import logging
+import traceback
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from wherenext.errors import InputError, ModelFileError, UnknownUserError
+
+_log = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    """Why a request was refused. Nothing of it was recorded."""
+
+    detail: str
+    field: str | None = Field(description="What to correct, such as `body.3.lat` or `query.top`.")
+
+
+class BusyError(TimeoutError):
+    """Another process has been writing the model for too long."""
+
+
+def problem(
+    status: int, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = json.dumps({"detail": detail, "field": field})
+    return Response(body, status, headers, "application/json")
+
+
+def log_failure(what: str, error: Exception) -> None:
+    """Log an error. A message that is not ours may quote the data, so only its stack is shown."""
+    if isinstance(error, ModelFileError | OSError):
+        _log.error("%s: %s", what, error)
+    else:
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        _log.error("%s: %s\n%s", what, type(error).__name__, stack)
+
+
+def handle_problems(app: FastAPI) -> None:
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        field = "body" if first["type"] == "json_invalid" else ".".join(map(str, first["loc"]))
+        detail = f"{field}: {first['msg'].removeprefix('Value error, ')}"
+        if isinstance(error.body, bytes):
+            detail = "body: Send JSON, with the header Content-Type: application/json"
+        return problem(422, detail, field)
+
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        field = "body" if error.status_code in (400, 413) else None
+        return problem(error.status_code, error.detail, field, error.headers)
+
+    @app.exception_handler(UnknownUserError)
+    async def unknown(request: Request, error: UnknownUserError) -> Response:
+        return problem(404, str(error), "user")
+
+    @app.exception_handler(InputError)
+    async def unusable(request: Request, error: InputError) -> Response:
+        return problem(422, str(error))
+
+    @app.exception_handler(ModelFileError)
+    @app.exception_handler(OSError)
+    async def unavailable(request: Request, error: Exception) -> Response:
+        log_failure("A request must be sent again", error)
+        return problem(503, str(error), headers={"Retry-After": "5"})

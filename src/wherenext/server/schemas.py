@@ -1,0 +1,189 @@
+"""What clients send and get. These classes are also the OpenAPI document."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal, Self
+
+import polars as pl
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from wherenext.tables import FIXES, VISITS
+
+MAX_ROWS = 10_000
+MAX_USERS = 1000
+MAX_TOP = 100
+
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+_CLOCK_SLACK = timedelta(days=1)
+
+
+def has_happened(time: datetime) -> bool:
+    """Tell whether a time is credible for an event. One far ahead would stay the latest."""
+    return _EARLIEST <= time <= datetime.now(UTC) + _CLOCK_SLACK
+
+
+def _in_the_past(time: datetime) -> datetime:
+    if not has_happened(time):
+        raise ValueError("The time is over a day ahead of the server's clock")
+    return time
+
+
+def _clock(text: Any) -> Any:
+    return datetime.now(UTC) if text == "now" else text
+
+
+Text = Annotated[str, Field(min_length=1, max_length=1000)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Latitude = Annotated[Number, Field(ge=-90, le=90)]
+Longitude = Annotated[Number, Field(ge=-180, le=180)]
+Instant = Annotated[AwareDatetime, Field(ge=_EARLIEST, lt=_LATEST)]
+Past = Annotated[Instant, AfterValidator(_in_the_past)]
+
+
+class _Sent(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt field must not be lost in silence
+
+
+class Person(_Sent):
+    user: Text
+
+
+class Options(_Sent):
+    top: int = Field(5, ge=1, le=MAX_TOP, description="How many places to list.")
+    now: Annotated[Instant | None, BeforeValidator(_clock)] = Field(
+        None, description="The query time, or `now`. By default, when the person was last seen."
+    )
+    at: Instant | None = Field(None, description="When the next visit starts, if that is known.")
+    moves_only: bool = Field(False, description="Leave out the current place.")
+    explain: bool = Field(False, description="Give the main reasons for each place.")
+
+    @field_validator("at")
+    @classmethod
+    def _not_before_now(cls, at: datetime | None, info: ValidationInfo) -> datetime | None:
+        return _not_before("now", at, info)
+
+    def keywords(self) -> dict[str, Any]:
+        """Return the keywords of `Predictor.answer`."""
+        return {name: getattr(self, name) for name in _OPTIONS}
+
+
+_OPTIONS = tuple(Options.model_fields)
+
+
+class Question(Options, Person):
+    pass
+
+
+class Questions(Options):
+    users: list[Text] = Field(max_length=MAX_USERS)
+
+
+class Fix(Person):
+    """A raw position."""
+
+    time: Past
+    lat: Latitude
+    lon: Longitude
+    accuracy: Number | None = Field(None, description="In metres.")
+
+
+class Visit(Person):
+    """A stay or, with no end, a check-in. It needs a place, or coordinates, or both."""
+
+    start: Past
+    end: Past | None = None
+    place: Text | None = None
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+    name: Text | None = None
+    category: Text | None = None
+
+    @field_validator("end")
+    @classmethod
+    def _not_before_start(cls, end: datetime | None, info: ValidationInfo) -> datetime | None:
+        return _not_before("start", end, info)
+
+    @model_validator(mode="after")
+    def _is_somewhere(self) -> Self:
+        if (self.lat is None) != (self.lon is None):
+            raise ValueError("Give both lat and lon, or neither")
+        if self.place is None and not (self.lat or self.lon):
+            raise ValueError("Give a place, or a lat and lon other than 0,0")
+        return self
+
+    @property
+    def utc_offset_min(self) -> int | None:
+        """What tells local time where there are no coordinates. As in files, zero says nothing."""
+        offset = self.start.utcoffset()
+        return offset // timedelta(minutes=1) if offset and self.lat is None else None
+
+
+def _not_before(earlier: str, time: datetime | None, info: ValidationInfo) -> datetime | None:
+    if time and info.data.get(earlier) and time < info.data[earlier]:
+        raise ValueError(f"The time is before `{earlier}`")
+    return time
+
+
+def fixes_frame(fixes: Sequence[Fix]) -> pl.DataFrame:
+    return _frame(fixes, FIXES)
+
+
+def visits_frame(visits: Sequence[Visit]) -> pl.DataFrame:
+    return _frame(visits, VISITS)
+
+
+def _frame(rows: Sequence[BaseModel], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    def cell(row: BaseModel, column: str) -> Any:
+        value = getattr(row, column, None)
+        return value.astimezone(UTC) if isinstance(value, datetime) else value
+
+    return pl.DataFrame({column: [cell(row, column) for row in rows] for column in schema}, schema)
+
+
+class NextPlace(BaseModel):
+    rank: int
+    place: str
+    probability: float
+    name: str | None
+    label: str | None = Field(description="Such as `home` or `work`.")
+    lat: float | None
+    lon: float | None
+    reasons: list[str] = Field([], description="Present with `explain`.")
+
+
+class Answer(BaseModel):
+    """Where one person goes next. Each time has an 80% interval, from `_low` to `_high`."""
+
+    user: str
+    as_of: datetime = Field(description="The query time.")
+    status: Literal["staying", "travelling", "stale", "unknown"]
+    basis: Literal["own", "crowd"] = Field(description="`crowd` for somebody with no visit.")
+    places: list[NextPlace]
+    none_of_these: float
+    somewhere_new: float = Field(description="The chance of a place new to the person.")
+    start_low: datetime | None
+    start: datetime | None = Field(description="Of the next visit, if the model says when.")
+    start_high: datetime | None
+    departure_low: datetime | None
+    departure: datetime | None = Field(description="From the current place.")
+    departure_high: datetime | None
+
+
+class Receipt(BaseModel):
+    received: int = Field(description="How many rows were put on disk, repeats included.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    model: str
+    unfolded_events: int = Field(description="Posts in the journal, not yet in the model file.")
