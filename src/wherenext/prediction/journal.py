@@ -48,7 +48,8 @@ class Bookmark:
 
     def is_current(self, model: PathLike) -> bool:
         """Tell whether nobody has written the model or added an event since."""
-        return not pending(model, self.last_event) and storage.revision(model) == self.revision
+        editions = {event.edition for event in pending(model, self.last_event)}
+        return self.edition not in editions and storage.revision(model) == self.revision
 
 
 class Journal:
