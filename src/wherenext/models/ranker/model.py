@@ -28,8 +28,8 @@ _LINEAR_QUERIES = 8_000
 _LINEAR_STRENGTH, _CALIBRATION_STRENGTH = 10.0, 30.0
 _UNCALIBRATED = np.array([1.0, 0.0])  # sharpness, and the bias of the rest
 
-#: A third of each person's latest training visits is held out, to stop boosting and to calibrate.
-_LATE, _HELD_OUT = 0.7, 1 / 3
+#: Each person's latest training visits are dealt into folds, which stop boosting and calibrate.
+_LATE, _FOLDS = 0.7, 3
 _ENOUGH_HELD_OUT = 60
 
 #: The shares of training queries that are asked during the visit before, and during the wait.
@@ -54,7 +54,7 @@ class Ranker(Model):
 
     Attributes:
         max_trees: Boosting stops sooner if held-out visits stop gaining.
-        max_queries: The most visits to grow trees on.
+        max_queries: The most visits to grow and check trees on.
         shortlist: How many of a query's candidates the trees see.
         without: Families of signals to leave out, "communities" or "new_places".
     """
@@ -63,9 +63,13 @@ class Ranker(Model):
     says_when = True
 
     max_trees: int = 300
-    max_queries: int = 64_000
+    max_queries: int = 70_000
     shortlist: int = 12
     without: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if min(self.max_trees, self.max_queries, self.shortlist) < 1:
+            raise InputError("The ranker's max_trees, max_queries and shortlist start at 1.")
 
     @property
     def needs(self) -> Needs:
@@ -93,36 +97,40 @@ class Ranker(Model):
 
     def _fit(self, training: Training, time_given: bool) -> _Stages:
         world, rows = training.world, training.rows
-        is_held = (training.lateness() > _LATE) & (
-            chance(world.timeline.start[rows], 1) < _HELD_OUT
-        )
-        if is_held.sum() < _ENOUGH_HELD_OUT:
-            is_held[:] = False
 
-        def choices(describe: Any, among: Ints, most: int, *shared: Any) -> Choices:
-            queries = _questions(world, training.sample(among, most), time_given)
+        def choices(describe: Any, among: Ints, *shared: Any) -> Choices:
+            queries = _questions(world, among, time_given)
             return Choices.joined(list(world.map(describe, queries, *shared, label="Training")))
 
-        every_candidate = choices(_linear_choices, rows[~is_held], _LINEAR_QUERIES, self)
+        every_candidate = choices(_linear_choices, training.sample(rows, _LINEAR_QUERIES), self)
         linear = fit_linear(every_candidate, first_stage.PRIOR, _LINEAR_STRENGTH)
-        if not is_held.any():
-            return _Stages(linear, *Forest.of(0), _UNCALIBRATED)
 
-        grown_on = choices(_tree_choices, rows[~is_held], self.max_queries, self, linear)
-        held_out = choices(_tree_choices, rows[is_held], self.max_queries // 6, self, linear)
-        if min(len(grown_on.sizes), len(held_out.sizes)) < _ENOUGH_HELD_OUT:
+        fold = (chance(world.timeline.start[rows], 1) * _FOLDS).astype(np.int64)
+        fold[training.lateness() <= _LATE] = _FOLDS
+        sampled = np.isin(rows, training.sample(rows, self.max_queries))
+        parts = [
+            choices(_tree_choices, rows[sampled & (fold == number)], self, linear)
+            for number in range(_FOLDS + 1)
+        ]
+        if min(len(part.sizes) for part in parts) < _ENOUGH_HELD_OUT:
             return _Stages(linear, *Forest.of(0), _UNCALIBRATED)
-        forest = trees.flatten(
-            trees.grow(grown_on, held_out, Extra.log_probability, self.max_trees)
-        )
-        start = held_out.features[:, Extra.log_probability].astype(np.float64)
-        starts = offsets(held_out.sizes)
-        logits = start + trees.walk(forest, held_out.features)
-        if log_loss(logits, starts, held_out.chosen) >= log_loss(start, starts, held_out.chosen):
+        # With few visits there is time to hold out each fold in turn, and average the forests.
+        turns = min(_FOLDS, self.max_queries // int(sampled.sum()))
+        forests, held_out = zip(*(self._grow(parts, turn) for turn in range(turns)), strict=True)
+        calibration = fit_linear(Choices.joined(held_out), _UNCALIBRATED, _CALIBRATION_STRENGTH)
+        return _Stages(linear, *Forest.mean(forests), calibration)
+
+    def _grow(self, parts: list[Choices], turn: int) -> tuple[Forest, Choices]:
+        """Grow trees on all parts but one. Return them, and that part as calibration sees it."""
+        held, others = parts[turn], Choices.joined(parts[:turn] + parts[turn + 1 :])
+        booster = trees.grow(others, held, Extra.log_probability, self.max_trees, seed=turn)
+        forest, starts = trees.flatten(booster), offsets(held.sizes)
+        start = held.features[:, Extra.log_probability].astype(np.float64)
+        logits = start + trees.walk(forest, held.features)
+        if log_loss(logits, starts, held.chosen) >= log_loss(start, starts, held.chosen):
             forest, logits = Forest.of(0), start
-        is_rest = held_out.features[:, Extra.rank] == REST
-        late = held_out._replace(features=np.column_stack([logits, is_rest]).astype(np.float32))
-        return _Stages(linear, *forest, fit_linear(late, _UNCALIBRATED, _CALIBRATION_STRENGTH))
+        features = np.column_stack([logits, held.features[:, Extra.rank] == REST])
+        return forest, held._replace(features=features.astype(np.float32))
 
     def _shortlist(self, batch: Batch, linear: Floats) -> Shortlist:
         terms, shared = _layout(self.needs)

@@ -1,6 +1,7 @@
 """Softmax over groups of rows, one of which is chosen: the loss that both stages minimise."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ class Choices(NamedTuple):
     chosen: Flags
 
     @staticmethod
-    def joined(parts: "list[Choices]") -> "Choices":
+    def joined(parts: "Sequence[Choices]") -> "Choices":
         return Choices(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -5,6 +5,7 @@ prediction, and a saved model does not have to import it.
 """
 
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +53,13 @@ class Forest(NamedTuple):
         shape = (trees, _SPLITS)
         return Forest(np.zeros(shape, np.int64), np.zeros(shape), np.zeros((trees, _SPLITS + 1)))
 
+    @staticmethod
+    def mean(forests: "Sequence[Forest]") -> "Forest":
+        column, threshold, leaf = map(np.concatenate, zip(*forests, strict=True))
+        return Forest(column, threshold, leaf / len(forests))
 
-def grow(training: Choices, held_out: Choices, start_column: int, most: int) -> Any:
+
+def grow(training: Choices, held_out: Choices, start_column: int, most: int, seed: int = 0) -> Any:
     """Boost the softmax loss from the logits in one column, until held-out rows stop gaining."""
     # OpenMP's threads spin as they wait, which makes training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -74,7 +80,7 @@ def grow(training: Choices, held_out: Choices, start_column: int, most: int) -> 
 
     rows = dataset(training)
     return lightgbm.train(
-        PARAMETERS | {"objective": gradients, "num_threads": execution.cores()},
+        PARAMETERS | {"objective": gradients, "num_threads": execution.cores(), "seed": seed},
         rows,
         most,
         valid_sets=[dataset(held_out, rows)],
