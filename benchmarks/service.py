@@ -168,6 +168,8 @@ def rates(folder: Path, seconds: int) -> None:
             for person in range(50):
                 check_in(client, str(person), "0", person)
             print(f"  a posted check-in: {(time.perf_counter() - began) / 50 * 1000:.1f} ms")
+            reply = client.post("/forget", json={"user": "0"}).raise_for_status()
+            print(f"  forgetting, which folds: {reply.elapsed.total_seconds():.2f} s")
 
 
 def main() -> None:

@@ -101,6 +101,14 @@ def test_a_bad_request_names_its_field_and_records_nothing(client, path, body, f
     assert client.get("/health").json()["unfolded_events"] == 0
 
 
+@pytest.mark.parametrize(
+    ("query", "field"), [("", "user"), ("user=0&top=x", "top"), ("user=0&steps=2", "steps")]
+)
+def test_a_bad_query_names_its_field(client, query, field):
+    reply = client.get(f"/predict?{query}")
+    assert (reply.status_code, reply.json()["field"]) == (422, f"query.{field}")
+
+
 def test_a_large_body_is_refused(client):
     reply = client.post("/fixes", content=iter([b" " * MAX_BODY_BYTES, b"[]"]))
     assert (reply.status_code, reply.json()["field"]) == (413, "body")

@@ -3,8 +3,10 @@
 from datetime import timedelta
 from importlib.metadata import version
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
-from fastapi import Body, FastAPI, Query, Request, Response
+from fastapi import Body, FastAPI, Request, Response
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from wherenext.files import PathLike
@@ -12,10 +14,11 @@ from wherenext.models.base import Model
 from wherenext.server import owntracks, schemas
 from wherenext.server.guard import BASIC_PATH, Guard, check_token
 from wherenext.server.live import LiveModel
-from wherenext.server.problems import Problem, handle_problems
+from wherenext.server.problems import Problem, checked, handle_problems
 from wherenext.server.schemas import MAX_ROWS, Answer, Fix, Health, Receipt, Visit
 from wherenext.server.service import Service
 
+_QUESTION = TypeAdapter(schemas.Question)
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning}
     for status, meaning in {
@@ -65,9 +68,12 @@ def create_app(
 
 
 def _add_routes(app: FastAPI, service: Service) -> None:
-    @app.get("/predict", response_model=Answer)
-    async def predict(question: Annotated[schemas.Question, Query()]) -> Response:
+    @app.get("/predict", response_model=Answer, openapi_extra=_as_query(_QUESTION))
+    async def predict(request: Request) -> Response:
         """Say where one person goes next."""
+        # FastAPI's own reading of a query takes half as long as the prediction.
+        query = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+        question = checked(_QUESTION, dict(query), "query")
         return _json(await service.answer(question.user, question.keywords()))
 
     @app.post("/predict", response_model=list[Answer])
@@ -105,8 +111,19 @@ def _add_routes(app: FastAPI, service: Service) -> None:
 
 
 def _json(answer: Any) -> Response:
-    """Skip FastAPI's check of the reply, which would cost as much as the prediction."""
+    """Skip FastAPI's check of the reply, which the tests make instead."""
     return Response(to_json(answer, inf_nan_mode="null"), media_type="application/json")
+
+
+def _as_query(adapter: TypeAdapter[Any]) -> dict[str, Any]:
+    """Describe a model's fields as OpenAPI query parameters."""
+    model = adapter.json_schema()
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "required": name in model["required"], "schema": schema}
+            for name, schema in model["properties"].items()
+        ]
+    }
 
 
 def _document_security(app: FastAPI) -> None:

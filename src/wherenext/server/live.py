@@ -25,6 +25,9 @@ class LiveModel:
     A change raises `filelock.Timeout`, having done nothing, while somebody else is writing.
     """
 
+    predictor: Predictor
+    journal: Journal
+
     def __init__(self, path: PathLike, model: type[Model] | None = None) -> None:
         self.path, self._model = Path(path).resolve(), model
         self._load()

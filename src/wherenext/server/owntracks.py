@@ -4,11 +4,11 @@ import logging
 from typing import Annotated, Any
 
 from fastapi import Request
-from fastapi.exceptions import RequestValidationError
-from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
 from pydantic_core import from_json
 
 from wherenext.server.guard import basic_credentials
+from wherenext.server.problems import checked, invalid
 from wherenext.server.schemas import MAX_ROWS, Fix, Latitude, Longitude, Number, Text, has_happened
 
 _log = logging.getLogger(__name__)
@@ -23,8 +23,11 @@ class Location(BaseModel):
     acc: Number | None = None
 
 
-_MESSAGES = TypeAdapter(Annotated[list[dict[str, Any]], Field(max_length=MAX_ROWS)])
-_LOCATION, _USER = TypeAdapter(Location), TypeAdapter(Text)
+_MESSAGES: TypeAdapter[list[dict[str, Any]]] = TypeAdapter(
+    Annotated[list[dict[str, Any]], Field(max_length=MAX_ROWS)]
+)
+_LOCATION = TypeAdapter(Location)
+_USER: TypeAdapter[str] = TypeAdapter(Text)
 
 OPENAPI = {
     "security": [{"password": []}, {"token": []}],
@@ -55,16 +58,16 @@ async def fixes_in(request: Request) -> list[Fix]:
     try:
         sent = from_json(body) if body.strip() else []
     except ValueError:
-        raise _invalid("Invalid JSON", "body") from None
+        raise invalid("Invalid JSON", "body") from None
     is_single = isinstance(sent, dict)
     fixes = []
-    for number, message in enumerate(_checked(_MESSAGES, [sent] if is_single else sent, "body")):
+    for number, message in enumerate(checked(_MESSAGES, [sent] if is_single else sent, "body")):
         where = ("body",) if is_single else ("body", number)
         if message.get("_type") == "encrypted":
-            raise _invalid("Clear the app's encryption key, and use HTTPS", *where, "_type")
+            raise invalid("Clear the app's encryption key, and use HTTPS", *where, "_type")
         if message.get("_type") != "location":
             continue
-        at = _checked(_LOCATION, message, *where)
+        at = checked(_LOCATION, message, *where)
         if has_happened(at.tst):
             user = _sender(request)
             fixes.append(Fix(user=user, time=at.tst, lat=at.lat, lon=at.lon, accuracy=at.acc))
@@ -81,16 +84,4 @@ def _sender(request: Request) -> str:
         text = name.decode()
     except UnicodeDecodeError:
         text = name.decode("latin-1")
-    return str(_checked(_USER, request.query_params.get("u") or text, "header", "x-limit-u"))
-
-
-def _checked(adapter: TypeAdapter[Any], value: Any, *where: str | int) -> Any:
-    try:
-        return adapter.validate_python(value)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise _invalid(first["msg"], *where, *first["loc"]) from None
-
-
-def _invalid(message: str, *where: str | int) -> RequestValidationError:
-    return RequestValidationError([{"type": "value_error", "loc": where, "msg": message}])
+    return checked(_USER, request.query_params.get("u") or text, "header", "x-limit-u")

@@ -4,13 +4,16 @@ import json
 import logging
 import traceback
 from collections.abc import Mapping
+from typing import TypeVar
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
 from wherenext.errors import InputError, ModelFileError, UnknownUserError
+
+Valid = TypeVar("Valid")
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +34,19 @@ def problem(
 ) -> Response:
     body = json.dumps({"detail": detail, "field": field})
     return Response(body, status, headers, "application/json")
+
+
+def invalid(message: str, *where: str | int) -> RequestValidationError:
+    return RequestValidationError([{"type": "value_error", "loc": where, "msg": message}])
+
+
+def checked(adapter: TypeAdapter[Valid], value: object, *where: str | int) -> Valid:
+    """Validate a part of a request that FastAPI has not, and refuse it as FastAPI would."""
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise invalid(first["msg"], *where, *first["loc"]) from None
 
 
 def log_failure(what: str, error: Exception) -> None:
