@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
 
 import polars as pl
 
@@ -107,5 +109,14 @@ class History:
         fixes = pl.concat(frames, how="diagonal_relaxed") if frames else FIXES.to_frame()
         return fixes.cast({name: FIXES[name] for name in FIXES if name in fixes.columns})
 
+    def until(self, instant: datetime) -> "History":
+        """Return the history as it stood at an instant."""
+        shards = [partial(_fixes_until, shard, instant) for shard in self.shards]
+        return History(self.visits.filter(pl.col("start") <= instant.astimezone(UTC)), shards)
+
     def __repr__(self) -> str:
         return f"History({self.visits.height:,} visits, {len(self.shards):,} shards of fixes)"
+
+
+def _fixes_until(shard: Shard, instant: datetime) -> pl.DataFrame:
+    return shard().filter(pl.col("time") <= instant.astimezone(UTC))

@@ -41,6 +41,11 @@ def test_from_fixes_to_a_living_model(run):
     assert "000" in run("predict model --user 000", status=2)
 
 
+def test_an_earlier_now_is_not_fitted_on_the_future(run):
+    asking = f"--json --now {FIXES.filter(pl.col('time') < MIDDLE)['time'].max().isoformat()}"
+    assert run(f"predict early.csv late.csv {asking}") == run(f"predict early.csv {asking}")
+
+
 def test_tables(run):
     run("convert early.csv late.csv -o fixes.parquet")
     assert pl.read_parquet("fixes.parquet").height == FIXES.height
@@ -63,6 +68,9 @@ def test_evaluate(run):
         ("predict absent.csv", "absent.csv"),
         ("visits early.csv -o early.csv", "replace"),
         ("fit early.csv -o early.csv", "replace"),
+        ("visits . -o early.csv", "replace"),
+        ("predict early.csv --names late.csv -o late.csv", "replace"),
+        ("predict early.csv --model equal-markov:max_order=2.5", "settings"),
         ("fit early.csv -o late.csv", "not a model"),
         ("visits early.csv -o visits.csv --min-stay 5", "unit"),
         ("visits early.csv -o visits.csv --min-stay 90d", "no visit"),

@@ -102,3 +102,34 @@ def test_a_failed_save_leaves_the_old_file(path):
     with pytest.raises(ValueError, match="pickle"):
         predictor.save(path)
     assert path.read_bytes() == before
+
+
+def test_ids_may_be_numbers_and_come_in_any_collection():
+    visits = pl.concat([sequence("ab", "1"), sequence("ba", "2")]).cast({"user": pl.Int64})
+    predictor = wn.fit(visits)
+    assert predictor.answer(1)["basis"] == "own"
+    assert predictor.predict(visits["user"].unique().sort(), top=1)["user"].to_list() == ["1", "2"]
+    predictor.forget(1)
+    assert predictor.users == ["2"]
+
+
+def test_a_stranger_gets_steps_but_no_chance_of_arriving():
+    predictor = wn.fit(STAYS)
+    assert predictor.predict("nobody", steps=2, top=1)["step"].to_list() == [1, 2]
+    assert predictor.chance("w", HOUR, now=MONDAY - HOUR).is_empty()
+    with pytest.raises(wn.UnknownUserError):
+        predictor.chance("w", HOUR, "nobody")
+
+
+def test_visits_found_in_separate_runs_are_not_mixed():
+    here, there = (
+        STAYS.drop("place").with_columns(
+            pl.col("start", "end") + 100 * number * HOUR, lat=50.0 + number, lon=8.0
+        )
+        for number in range(2)
+    )
+    predictor = wn.fit(here, "markov-1")
+    with pytest.raises(wn.InputError, match="separate runs"):
+        predictor.update(wn.find_visits(there)[0])
+    predictor.update(there)
+    assert predictor.places.height == 2

@@ -42,7 +42,7 @@ def evaluate(
     """Score models on later visits, beside simple baselines."""
     from wherenext.models import create, split_names
 
-    check_outputs([*inputs, *filter(None, [score])], predictions)
+    check_outputs([*inputs, *surroundings.files, *filter(None, [score])], predictions)
     models = [create(name) for names in model or () for name in split_names(names)]
     context = surroundings.keywords(reading.timezone)
     del context["names"]  # they change no score

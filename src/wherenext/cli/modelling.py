@@ -40,7 +40,7 @@ def fit(
     from wherenext.models import create
     from wherenext.prediction import storage
 
-    check_distinct(out, inputs)
+    check_distinct(out, inputs + surroundings.files)
     if out.exists() and out.stat().st_size and not storage.is_model(out):
         raise InputError(f"{out} exists and is not a model. Name a new file.")
     storage.lock(out)  # refuses a missing folder before the long work
@@ -49,26 +49,33 @@ def fit(
     with cluster(scheduler):
         predictor = wn.fit(reading.read(inputs), chosen, places=settings, **context)
     predictor.save(out)
-    for name, value in predictor.model.describe().items():
-        note(f"{name}: {value}")
+    if fitted := predictor.model.describe():
+        note(f"Fitted {'; '.join(f'{name}: {value}' for name, value in fitted.items())}.")
     note(f"Saved {predictor!r} to {out}.")
 
 
 @with_groups
 def update(
-    model: ModelPath, inputs: Inputs, reading: Reading, placing: Placing, surroundings: Surroundings
+    model: ModelPath,
+    reading: Reading,
+    placing: Placing,
+    surroundings: Surroundings,
+    inputs: Annotated[list[Path] | None, Argument(metavar="INPUT...", help="New history.")] = None,
 ) -> None:
     """Add new fixes or visits to a model. Its places and weights stay as they are."""
     from wherenext.prediction.editing import editing
 
-    history, context = reading.read(inputs), surroundings.keywords(reading.timezone)
+    if not inputs and surroundings == Surroundings():
+        raise InputError("Give something to add: history, --friends, --weather or --names.")
+    history = reading.read(inputs) if inputs else wn.History()
+    context = surroundings.keywords(reading.timezone)
     with editing(model) as predictor:
         if placing.settings(predictor.settings) != predictor.settings:
             raise InputError("A model keeps the place settings it was fitted with. Fit a new one.")
         before = predictor.visits.height
         predictor.inform(**context)
         predictor.update(history)
-    note(f"Added {predictor.visits.height - before:,} visits: {predictor!r}.")
+    note(f"Visits added: {predictor.visits.height - before:,}. Saved {predictor!r}.")
 
 
 def forget(model: ModelPath, user: Annotated[str, Argument(help="The person's id.")]) -> None:

@@ -60,7 +60,18 @@ class Reading:
     ] = None
     date_order: Annotated[str | None, _reading("How to read 03/04/2024.", "dmy|mdy")] = None
 
+    def __post_init__(self) -> None:
+        if self.timezone is not None:
+            from wherenext.localtime import check_zone
+
+            check_zone(self.timezone)
+
     def read(self, inputs: list[Path]) -> "History":
+        from wherenext.prediction.storage import is_model
+
+        for path in filter(Path.is_file, inputs):
+            if is_model(path):
+                raise InputError(f"{path} is a model. Give the history that it was fitted on.")
         pairs = [pair.partition("=") for pair in self.columns.split(",")] if self.columns else []
         if not all(ours and theirs for ours, _, theirs in pairs):
             raise InputError(f"Cannot read --columns {self.columns!r}. Write lat=Breite,time=Zeit.")
@@ -102,6 +113,10 @@ class Surroundings:
     country: Annotated[
         str | None, _context("Whose holidays apply. Default: by coordinates.", "CODE")
     ] = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.friends, self.weather, self.names) if path]
 
     def keywords(self, timezone: str | None) -> dict[str, Any]:
         from wherenext.readers import read_weather
@@ -163,7 +178,9 @@ def check_outputs(inputs: list[Path], *outputs: Path | None) -> None:
 
 
 def check_distinct(output: Path, others: list[Path]) -> None:
-    if output.resolve() in {other.resolve() for other in others}:
+    target = output.resolve()
+    within = {target, *target.parents} if target.exists() else {target}
+    if within & {other.resolve() for other in others}:
         raise InputError(f"Writing {output} would replace another file in use. Name a new one.")
 
 

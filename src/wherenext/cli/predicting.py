@@ -65,7 +65,7 @@ def predict(
     """Say where people go next, when, and how surely."""
     from wherenext.prediction.storage import is_model
 
-    check_outputs(inputs, out)
+    check_outputs(inputs + surroundings.files, out)
     if (place is None) != (within is None) or (within and (at or steps > 1 or moves_only)):
         raise InputError("--place and --within go together, without --at, --steps or --moves-only.")
     horizon = None if within is None else duration(within)
@@ -82,6 +82,8 @@ def predict(
         else:
             modes = ["hidden"] if at is None else ["given", "hidden"] if steps > 1 else ["given"]
             history, settings = reading.read(inputs), placing.settings()
+            if cut := asked or arrival:
+                history = history.until(cut)
             predictor = wn.fit(history, model or "ranker", places=settings, modes=modes, **context)
         if place is not None and horizon is not None:
             table = predictor.chance(place, horizon, user or None, now=asked)
@@ -95,6 +97,8 @@ def predict(
                 moves_only=moves_only,
                 explain=explain,
             )
+    if table.is_empty():
+        note("There is nothing to list: no visit by that time, or no other place to move to.")
     if out is not None:
         wn.write(table, out)
         note(f"Wrote {table.height:,} rows to {out}.")
@@ -134,7 +138,7 @@ def _heading(row: dict[str, Any]) -> list[str]:
         return [f"  {row['step']} visits ahead:"]
     lines = ["", f"{row['user']}: {_STATUS[row['status']]}, as of {_time(row['as_of'])}"]
     for event, verb in (("departure", "leaves"), ("start", "next visit")):
-        if row.get(event):
+        if row.get(event) and row["status"] != "stale":
             low, high = row[f"{event}_low"], row[f"{event}_high"]
             spread = f" (80%: {_time(low)} to {_time(high)})" if low < high else ""
             lines.append(f"  {verb} about {_time(row[event])}{spread}")

@@ -14,6 +14,7 @@ from wherenext.cli.options import (
     Reading,
     Scheduler,
     Surroundings,
+    check_distinct,
     check_outputs,
     cluster,
     with_groups,
@@ -28,7 +29,10 @@ if TYPE_CHECKING:
 def convert(
     inputs: Inputs, out: Output, reading: Reading, placing: Placing, surroundings: Surroundings
 ) -> None:
-    """Write any input as a table of fixes or of visits, as it was read."""
+    """Write any input as a table of fixes or of visits, as it was read.
+
+    Input with both, such as a Timeline, gives visits in FILE and fixes in FILE-fixes.
+    """
     check_outputs(inputs, out)
     history = reading.read(inputs)
     tables = {"visits": history.visits, "fixes": history.fixes}
@@ -36,7 +40,8 @@ def convert(
     if not tables:
         raise InputError("The input holds no fixes and no visits.")
     paths = [out, out.with_stem(f"{out.stem}-fixes")]
-    if len(tables) > 1 and paths[1].exists():
+    check_distinct(paths[len(tables) - 1], inputs)
+    if len(tables) > 1 and paths[1].exists() and not out.exists():
         raise InputError(f"The input's fixes would go to {paths[1]}, which exists. Move it first.")
     for (kind, table), path in zip(tables.items(), paths, strict=False):
         wn.write(_filled(table), path)
@@ -60,7 +65,7 @@ def visits(
     from wherenext.api import find_diary
     from wherenext.tables import with_visit_ids
 
-    check_outputs(inputs, out, places_out)
+    check_outputs(inputs + surroundings.files, out, places_out)
     settings, when = placing.settings(), reading.split(split)
     with cluster(scheduler):
         history = reading.read(inputs)
@@ -73,7 +78,7 @@ def visits(
             wn.write(_filled(places), places_out)
     wn.write(_filled(found), out)
     people, spots = found["user"].n_unique(), found["place"].n_unique()
-    note(f"Wrote {found.height:,} visits by {people:,} people at {spots:,} places to {out}.")
+    note(f"Wrote {out}. Visits: {found.height:,}. People: {people:,}. Places: {spots:,}.")
 
 
 def _filled(table: "pl.DataFrame") -> "pl.DataFrame":

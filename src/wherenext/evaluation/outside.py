@@ -18,6 +18,8 @@ def outside_lists(
     predictions: pl.DataFrame, visit_ids: pl.Series, places: Vocabulary
 ) -> Iterator[tuple[str, Ints, Floats]]:
     """Yield each model's name, places and probabilities. A target that it leaves out is a miss."""
+    if predictions.is_empty():
+        raise InputError("The predictions to score have no rows. Give visit, rank and place.")
     defaults = {"model": pl.lit("outside"), "probability": pl.lit(None, pl.Float64)}
     rows = predictions.with_columns(
         **{name: value for name, value in defaults.items() if name not in predictions.columns}

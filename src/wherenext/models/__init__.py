@@ -53,8 +53,12 @@ def create(model: str | Model) -> Model:
         raise InputError(f"Unknown model {name!r}. Choose from {names}.")
     kind = built_in(name)
     try:
-        settings = (pair.split("=", 1) for pair in pairs)
-        created = kind(**{key: json.loads(value) for key, value in settings})
+        settings = {key: json.loads(value) for key, value in (pair.split("=", 1) for pair in pairs)}
+        defaults = vars(kind())
+        for key, value in settings.items():
+            if isinstance(defaults.get(key), int) and not isinstance(value, int):
+                raise TypeError(f"{key} takes a whole number")
+        created = kind(**settings)
         created.needs  # noqa: B018 (checks the settings)
     except InputError:
         raise

@@ -5,12 +5,15 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
+from wherenext.errors import InputError
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.places.cleaning import Dropped, at_zero, on_the_globe
 from wherenext.places.ordering import in_order, tied_rows
+from wherenext.tables import is_personal
 
 #: Visits to one place with no more than this between them are pieces of one stay.
 SEAM = timedelta(minutes=1)
+_WIDEST_PLACE_M = 2000
 
 _START, _END, _PLACE = pl.col("start"), pl.col("end"), pl.col("place")
 
@@ -24,6 +27,7 @@ def tidy(visits: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFram
 
 def once_each(visits: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFrame:
     """Drop the repeats among sorted visits, and join the pieces of unbroken stays."""
+    _check_found_places(visits, radius_m)
     distinct = _without_repeats(visits)
     whole = _with_pieces_joined(distinct, radius_m)
     dropped["repeated visits"] += visits.height - distinct.height
@@ -58,6 +62,20 @@ def metres_between(lat: pl.Expr, lon: pl.Expr) -> pl.Expr:
     """Return the distance from each row to another point, which is at most a few km away."""
     east = ((pl.col("lon") - lon + 180) % 360 - 180) * lat.radians().cos()
     return ((pl.col("lat") - lat) ** 2 + east**2).sqrt() * METRES_PER_DEGREE
+
+
+def _check_found_places(visits: pl.DataFrame, radius_m: float) -> None:
+    """Refuse tables from separate runs, each of which numbers a person's places from 1."""
+    if visits["end"].null_count() == visits.height:
+        return
+    found = visits.select("user", "place", "lat", "lon").filter(is_personal()).drop_nulls()
+    first = (pl.first(column).over("place") for column in ("lat", "lon"))
+    strays = found.filter(metres_between(*first) > max(_WIDEST_PLACE_M, 4 * radius_m))
+    if strays.height:
+        raise InputError(
+            f"The place {strays['place'][0]!r} has visits kilometres apart, as when tables "
+            "from separate runs are mixed. Give the fixes instead, or drop the place column."
+        )
 
 
 def _usable(visits: pl.DataFrame, dropped: Dropped) -> pl.DataFrame:

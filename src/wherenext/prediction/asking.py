@@ -15,6 +15,7 @@ When = datetime | str
 
 STATUSES = ("staying", "travelling", "stale", "unknown")
 STALE_AFTER_S = DAY_S
+_FIRST_YEAR, _LAST_YEAR = 1900, 2200
 _STAYING, _TRAVELLING, _STALE, _UNKNOWN = range(len(STATUSES))
 
 
@@ -22,9 +23,10 @@ def to_seconds(when: When | None) -> float:
     """Return an instant as seconds since 1970, or NaN for None. With no zone it is UTC."""
     if when is None:
         return np.nan
-    if isinstance(when, datetime) and when.tzinfo is not None:
-        return when.timestamp()
-    return parse_time(str(when)).timestamp()
+    instant = when if isinstance(when, datetime) and when.tzinfo else parse_time(str(when))
+    if not _FIRST_YEAR <= instant.year <= _LAST_YEAR:
+        raise InputError(f"Give a time between the years {_FIRST_YEAR} and {_LAST_YEAR}: {when}.")
+    return instant.timestamp()
 
 
 def ask(people: People, now: float, at: float, latest: float) -> tuple[Queries, Ints]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ from wherenext.signals.timeline import Queries, Vocabulary
 from wherenext.signals.world import Context, World
 from wherenext.tables import instants, with_visit_ids
 
-Users = str | Sequence[str] | None
+Users = str | Iterable[str] | None
 
 
 class Predictor:
@@ -64,8 +64,8 @@ class Predictor:
 
     def __repr__(self) -> str:
         visits = self._ledger.diary.visits
-        counts = f"{visits['user'].n_unique():,} people, {visits['place'].n_unique():,} places"
-        return f"Predictor({self.model.name}, {counts}, {visits.height:,} visits)"
+        counts = f"people={visits['user'].n_unique():,}, places={visits['place'].n_unique():,}"
+        return f"Predictor({self.model.name}, {counts}, visits={visits.height:,})"
 
     def predict(
         self,
@@ -128,7 +128,7 @@ class Predictor:
     ) -> dict[str, Any]:
         """Return what `predict` does for one person, as plain values and much sooner."""
         request, ledger = Request(top, moves_only, explain), self._ledger
-        people = ledger.people([user])
+        people = ledger.people([user := str(user)])
         queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
         if ledger.is_behind(queries.day):
             ledger.fold()
@@ -156,10 +156,16 @@ class Predictor:
         """
         if not self._clock:
             raise InputError(f"{self.model.name} does not say when. Fit the ranker for that.")
-        if within <= timedelta(0):
-            raise InputError(f"The time to arrive within must be above zero, not {within}.")
+        if not isinstance(within, timedelta) or within <= timedelta(0):
+            raise InputError(f"The time to arrive within must be a timedelta above 0: {within}.")
         names, world, queries, _ = self._ask(user, now, None)
-        found = self._find_place(place, names)
+        has_past = queries.row > queries.first
+        if user is not None and not has_past.all():
+            raise UnknownUserError(
+                f"The model has no visit of {names[int(has_past.argmin())]!r} by that time."
+            )
+        names, queries = names.filter(has_past), queries.take(has_past)
+        found = self._find_place(str(place), names)
         arguments = world, self.model, self._clock, self.context.places.codes[found], within
         chances = world.map(_chance, queries, *arguments, label="Predicting")
         return pl.DataFrame({"user": names}).with_columns(
@@ -195,7 +201,7 @@ class Predictor:
 
     def forget(self, user: str) -> None:
         """Remove a person's visits, places and friendships, and their share of pooled counts."""
-        if not self._ledger.knows(user):
+        if not self._ledger.knows(user := str(user)):
             raise UnknownUserError(f"The model holds nothing about {user!r}.")
         orphans = self._ledger.forget(user)
         places = self.context.places.erase(orphans)
@@ -289,7 +295,8 @@ class Predictor:
             people = ledger.everybody()
             names = self.context.users.decode(people.user)
         else:
-            listed = [str(name) for name in user] if isinstance(user, list | tuple) else [str(user)]
+            is_one = isinstance(user, str) or not isinstance(user, Iterable)
+            listed = [str(user)] if is_one else [str(name) for name in user]
             if not listed:
                 raise InputError("Name at least one person, or pass None for everybody.")
             names, people = pl.Series(listed), ledger.people(listed)

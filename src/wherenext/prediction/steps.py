@@ -67,7 +67,7 @@ def _imagine(batch: Batch, world: World, parent: Ints, place: Ints) -> tuple[Tim
     path = np.repeat(np.arange(len(parent)), np.diff(starts))
     source = np.arange(starts[-1]) - starts[path] + asked.first[path]
     added = starts[1:] - 1
-    source[added] = asked.row - 1
+    source[added] = np.maximum(asked.row - 1, 0)
     if not len(real.place):
         real = Timeline._make(np.zeros(1, column.dtype) for column in real)
     same = np.flatnonzero((real.place[source] == place[path]) & (asked.row > asked.first)[path])
@@ -75,7 +75,9 @@ def _imagine(batch: Batch, world: World, parent: Ints, place: Ints) -> tuple[Tim
     like = source[added]
 
     timeline = real.take(source)
-    gap = np.where(like > asked.first, real.start[like] - real.last_known(like - 1), 0).clip(0)
+    gap = np.where(
+        like > asked.first, real.start[like] - real.last_known((like - 1).clip(0)), 0
+    ).clip(0)
     start = np.where(np.isnan(asked.at), asked.now + gap, asked.at)
     timeline.end[added[asked.ongoing] - 1] = asked.now[asked.ongoing]
     timeline.start[added], timeline.end[added] = start, start + real.end[like] - real.start[like]

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from wherenext import execution
 from wherenext.errors import InputError
 from wherenext.readers import columns, shards, values
 from wherenext.readers.context import ROW, Origin
@@ -165,13 +166,27 @@ class _OnDisk:
         """Copy interleaved people into files by shard, in one pass."""
         scratch = _Scratch()
         paths: dict[int, list[Path]] = {}
-        for first in range(0, self._height, shards.SHARD_ROWS):
-            batch = self._table.load(first, shards.SHARD_ROWS, list(self._spans))
-            for number, piece in shards.partition(batch, shard_of).items():
-                path = scratch.folder / f"{number}-{first}.arrow"
-                piece.write_ipc(path, compression="lz4")
+        step, arguments = shards.SHARD_ROWS // 2, (self._table, shard_of, scratch.folder)
+        stretches = [range(first, first + step) for first in range(0, self._height, step)]
+        for dealt in execution.run(_deal, stretches, *arguments, label="Regrouping"):
+            for number, path in dealt.items():
                 paths.setdefault(number, []).append(path)
         return {number: partial(scratch.load, pieces) for number, pieces in paths.items()}
+
+
+def _deal(rows: range, table: _Table, shard_of: Mapping[str, int], folder: Path) -> dict[int, Path]:
+    """Write a stretch of rows as one file for each shard."""
+    if not folder.is_dir():
+        raise InputError(
+            f"{table.origin.label} is not grouped by person, and a worker cannot see {folder} to "
+            "regroup it. Point TMPDIR at shared storage, or partition the file by person."
+        )
+    batch = _load(table, rows.start, rows.stop, list(shard_of))
+    paths = {}
+    for number, piece in shards.partition(batch, shard_of).items():
+        paths[number] = folder / f"{number}-{rows.start}.arrow"
+        piece.write_ipc(paths[number], compression="lz4")
+    return paths
 
 
 def _load(table: _Table, first: int, stop: int, users: list[str]) -> pl.DataFrame:

@@ -154,9 +154,7 @@ class World:
         """Yield `function(batch, *shared)` for consecutive chunks of the queries, in parallel."""
         share = -(-queries.size // execution.cores())
         size = min(max(share, _SMALLEST_CHUNK), _LARGEST_CHUNK)
-        chunks = [
-            queries.take(slice(low, low + size)) for low in range(0, queries.size or 1, size)
-        ]
+        chunks = [queries.take(slice(low, low + size)) for low in range(0, queries.size or 1, size)]
         return execution.run(_apply, chunks, self, function, *shared, label=label)
 
 

@@ -93,7 +93,7 @@ class Ranker(Model):
 
     def describe(self) -> dict[str, Any]:
         forests = {name: leaves for name, leaves in self.weights.items() if name.endswith("_leaf")}
-        return {f"trees, time {name[:-5]}": len(leaves) for name, leaves in forests.items()}
+        return {f"trees for a {name[:-5]} time": len(leaves) for name, leaves in forests.items()}
 
     def _fit(self, training: Training, time_given: bool) -> _Stages:
         world, rows = training.world, training.rows
