@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, Singles, plain
+from wherenext.arrays import Floats, Ints, Singles
 from wherenext.compiled import inner, kernel
 from wherenext.models.base import Model
 from wherenext.signals.needs import Batch
@@ -39,15 +39,12 @@ def best(batch: Batch, scores: Floats) -> Ints:
 def rank_scores(
     batch: Batch, scores: Floats, top: int, moves_only: bool = False, calibrated: bool = False
 ) -> Ranking:
-    if len(scores) != len(batch.place) or not scores.min(initial=0) >= 0:
-        raise ValueError("A model must give each candidate one score, not negative and not NaN.")
-    shape = (batch.queries.size, top)
-    ranking = Ranking(
-        np.full(shape, NONE), np.full(shape, NONE), np.zeros(shape), np.zeros(len(batch.starts) - 1)
+    if len(scores) != len(batch.place):
+        raise ValueError("A model must give each candidate one score.")
+    scores = np.array(scores, np.float64)
+    return Ranking(
+        *_rank(batch.starts, batch.place, batch.values, scores, top, moves_only, calibrated)
     )
-    scores = plain(scores, np.float64).copy()
-    _rank(batch.starts, batch.place, batch.values, scores, moves_only, calibrated, ranking)
-    return ranking
 
 
 @inner
@@ -83,11 +80,15 @@ def _rank(
     place: Ints,
     values: Singles,
     scores: Floats,
+    top: int,
     moves_only: bool,
     calibrated: bool,
-    out: Ranking,
-) -> None:
-    top = out.place.shape[1]
+) -> tuple[Ints, Ints, Floats, Floats]:
+    for score in scores:
+        if not 0 <= score < np.inf:
+            raise ValueError("A model's scores must be finite and not negative.")
+    shape = (len(starts) - 1, top)
+    out = Ranking(np.full(shape, NONE), np.full(shape, NONE), np.zeros(shape), np.zeros(shape[0]))
     for query in range(len(starts) - 1):
         low, high = starts[query], starts[query + 1]
         _normalise(values[low:high], scores[low:high], moves_only, calibrated)
@@ -109,3 +110,4 @@ def _rank(
             out.place[query, position] = place[chosen[position]]
             out.probability[query, position] = scores[chosen[position]]
         out.somewhere_new[query] = max(1 - familiar, 0.0)
+    return out.candidate, out.place, out.probability, out.somewhere_new

@@ -1,15 +1,18 @@
 """From "these people, at this time" to the replay's queries."""
 
+import math
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, offsets
+from wherenext.arrays import Flags, Floats, Ints
+from wherenext.compiled import kernel
 from wherenext.errors import InputError
 from wherenext.localtime import DAY_S
 from wherenext.prediction.ledger import People
 from wherenext.readers import parse_time
-from wherenext.signals.timeline import Queries, utc_day
+from wherenext.signals.timeline import Queries
 
 When = datetime | str
 
@@ -37,21 +40,51 @@ def ask(people: People, now: float, at: float, latest: float) -> tuple[Queries, 
     """
     if now > at:
         raise InputError("The time of the next visit (--at) is before the query time (--now).")
-    timeline, user, first, row, last_seen, staying = people
-    if not (np.isnan(now) and np.isnan(at)):
-        known = offsets(~((timeline.start > now) | (timeline.start >= at)))
-        row = first + known[row] - known[first]
-    has_past, is_latest = row > first, row == people.stop
-    start, end = (_last(column, row, has_past) for column in (timeline.start, timeline.end))
-    seen = np.fmax(np.fmax(start, end), np.where(is_latest, last_seen, np.nan))
-    asked = np.fmin(np.where(has_past, seen, latest) if np.isnan(now) else now + 0 * row, at)
-    ongoing = (end > asked) | (staying & is_latest & has_past)
-
-    status = np.where(~ongoing & ((end <= asked) | (last_seen > start)), _TRAVELLING, _STAYING)
-    status[asked - seen > STALE_AFTER_S] = _STALE
-    status[~has_past] = _UNKNOWN
-    return Queries(user, first, row, asked, at + 0 * asked, ongoing, utc_day(asked)), status
+    timeline, user, first, stop, last_seen, staying = people
+    *columns, status = _ask(
+        timeline.start, timeline.end, first, stop, last_seen, staying, now, at, latest
+    )
+    return Queries(user, first, *columns), status
 
 
-def _last(column: Floats, row: Ints, has_past: np.ndarray) -> Floats:
-    return np.where(has_past, column[row - 1] if len(column) else 0, np.nan)
+@kernel
+def _ask(
+    start: Floats,
+    end: Floats,
+    first: Ints,
+    stop: Ints,
+    last_seen: Floats,
+    staying: Flags,
+    now: float,
+    at: float,
+    latest: float,
+) -> tuple[Any, ...]:
+    """Return the queries' row, now, at, ongoing and day, and then the statuses."""
+    size = len(first)
+    rows, days, status = (
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
+    )
+    asked, arrival, ongoing = np.zeros(size), np.zeros(size), np.zeros(size, np.bool_)
+    for person in range(size):
+        row = stop[person]
+        while row > first[person] and (start[row - 1] > now or start[row - 1] >= at):
+            row -= 1
+        has_past, is_latest, seen = row > first[person], row == stop[person], latest
+        if has_past:
+            seen = start[row - 1] if math.isnan(end[row - 1]) else end[row - 1]
+            if is_latest and last_seen[person] > seen:
+                seen = last_seen[person]
+        moment = seen if math.isnan(now) else now
+        moment = at if at < moment else moment
+        status[person] = _UNKNOWN
+        if has_past:
+            ongoing[person] = end[row - 1] > moment or (is_latest and staying[person])
+            has_left = end[row - 1] <= moment or (is_latest and last_seen[person] > start[row - 1])
+            status[person] = _TRAVELLING if has_left and not ongoing[person] else _STAYING
+            if moment - seen > STALE_AFTER_S:
+                status[person] = _STALE
+        rows[person], asked[person], arrival[person] = row, moment, at
+        days[person] = math.floor(moment / DAY_S)
+    return rows, asked, arrival, ongoing, days, status

@@ -76,7 +76,7 @@ class Ledger:
         self.latest = _latest(diary)
         self._changed: dict[str, _Changed] = {}
         self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
-        for cache in ("world", "_indexed", "details"):
+        for cache in ("world", "_indexed", "details", "_detail_lists"):
             self.__dict__.pop(cache, None)
 
     @property
@@ -201,10 +201,15 @@ class Ledger:
         described = placing.describe(self._diary, ids, codes)
         return label_places(self._diary.visits, described, self.names).select(DETAILS)
 
+    @cached_property
+    def _detail_lists(self) -> list[list[Any]]:
+        return [column.to_list() for column in self.details]
+
     def details_of(self, code: int, user: str) -> Details:
         """Return those of one place that is offered to a person, who may have changed since."""
         place = self.context.places.ids[code] or ""
-        indexed = self.details.row(code) if code < self.details.height else _UNKNOWN
+        name, label, lat, lon = self._detail_lists
+        indexed = (name[code], label[code], lat[code], lon[code]) if code < len(name) else _UNKNOWN
         if user in self._changed and (indexed == _UNKNOWN or place.startswith(f"{user}:")):
             return self._changed[user].details.get(place, indexed)
         return indexed

@@ -136,7 +136,8 @@ class Predictor:
             queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
         world = ledger.world
         batch = world.replay(queries, people.timeline)
-        self._check_answered([user], queries, np.flatnonzero(batch.starts[1:]))
+        if not len(batch.place):
+            self._check_answered([user], queries, batch.place)
         found = forecast(batch, world, self.model, self._clock, request)
         return {
             "user": user,

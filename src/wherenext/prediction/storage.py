@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +29,7 @@ class Contents(NamedTuple):
 
 def revision(path: PathLike) -> Revision | None:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116 (a server asks on every request)
     except FileNotFoundError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size

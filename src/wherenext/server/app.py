@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 from fastapi import Body, FastAPI, Request, Response
 from pydantic import TypeAdapter
 from pydantic_core import to_json
+from starlette.routing import Route
 
 from wherenext.files import PathLike
 from wherenext.models.base import Model
@@ -75,6 +76,9 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         query = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
         question = checked(_QUESTION, dict(query), "query")
         return _json(await service.answer(question.user, question.keywords()))
+
+    # The route above documents it. This one, in front, spares it FastAPI's search for parameters.
+    app.router.routes.insert(0, Route("/predict", predict, methods=["GET"]))
 
     @app.post("/predict", response_model=list[Answer])
     async def predict_many(questions: schemas.Questions) -> Response:

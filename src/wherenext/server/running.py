@@ -1,5 +1,6 @@
 """Runs an app on Uvicorn."""
 
+import gc
 import ipaddress
 import logging
 import socket
@@ -32,6 +33,7 @@ def run(app: ASGIApp, host: str, port: int) -> None:
                 "Other machines can connect, over plain HTTP. Put an HTTPS proxy in front."
             )
         _log.info("Serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
+        gc.freeze()  # or every full collection would walk the whole model
         uvicorn.Server(config).run([listener])
 
 

@@ -1,6 +1,7 @@
 """How the ranker's stages are fitted and put together."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -82,7 +83,9 @@ class Ranker(Model):
             self.weights |= {f"{way}_{name}": part for name, part in stages._asdict().items()}
 
     def score(self, batch: Batch) -> Floats:
-        way = "hidden" if np.isnan(batch.queries.at[:1]).all() else "given"
+        if not batch.queries.size:
+            return np.zeros(0)
+        way = "hidden" if math.isnan(batch.queries.at[0]) else "given"
         if f"{way}_linear" not in self.weights:
             raise InputError(f"This ranker was not fitted for queries with the time {way}.")
         linear, *forest, calibration = (self.weights[f"{way}_{name}"] for name in _Stages._fields)
@@ -133,7 +136,7 @@ class Ranker(Model):
         return forest, held._replace(features=features.astype(np.float32))
 
     def _shortlist(self, batch: Batch, linear: Floats) -> Shortlist:
-        terms, shared = _layout(self.needs)
+        terms, shared = _layout(tuple(self.without))
         return Shortlist(
             *shortlist(batch.starts, batch.values, terms, linear, shared, self.shortlist)
         )
@@ -152,7 +155,8 @@ def _needs(without: tuple[str, ...]) -> Needs:
 
 
 @functools.cache
-def _layout(needs: Needs) -> tuple[first_stage.Terms, Ints]:
+def _layout(without: tuple[str, ...]) -> tuple[first_stage.Terms, Ints]:
+    needs = _needs(without)
     shared = [needs.columns[name] for name in _SHARED if name in needs.columns]
     return first_stage.terms_for(needs.columns), np.array(shared, np.int64)
 
@@ -171,7 +175,7 @@ def _linear_choices(batch: Batch, ranker: Ranker) -> Choices:
     missed = np.bincount(batch.query, is_target, len(sizes)) == 0
     return Choices(
         sizes[sizes > 0] + 1,
-        linear_features(batch.starts, batch.values, _layout(ranker.needs)[0]),
+        linear_features(batch.starts, batch.values, _layout(tuple(ranker.without))[0]),
         np.insert(is_target, batch.starts[1:][sizes > 0], missed[sizes > 0]),
     )
 
