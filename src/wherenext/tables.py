@@ -1,11 +1,14 @@
 """The tables that every part of wherenext shares, and the history that readers return."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
+import numpy as np
 import polars as pl
+
+from wherenext.arrays import Floats
 
 INSTANT = pl.Datetime("us", "UTC")
 ROLES = ("train", "history", "test")
@@ -81,10 +84,9 @@ def with_visit_ids(visits: pl.DataFrame) -> pl.DataFrame:
     return visits.with_columns(pl.coalesce("visit", pl.format("{}@{}{}", "user", second, suffix)))
 
 
-def instants(seconds: Iterable[float]) -> pl.Series:
+def instants(seconds: Floats) -> pl.Series:
     """Return the kernels' seconds since 1970 as instants. NaN becomes null."""
-    microseconds = pl.Series(values=seconds, dtype=pl.Float64).fill_nan(None) * 1e6
-    return microseconds.round().cast(pl.Int64).cast(INSTANT)
+    return pl.Series(np.rint(seconds * 1e6), nan_to_null=True).cast(pl.Int64).cast(INSTANT)
 
 
 def seconds(column: str) -> pl.Expr:

@@ -7,10 +7,9 @@ import numpy as np
 from wherenext.arrays import Floats, Ints, Singles
 from wherenext.compiled import inner, kernel
 from wherenext.models.base import Model
+from wherenext.signals.memory import Column
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import NONE
-
-_VISITS, _IS_CURRENT = 0, 1  # the columns that every batch starts with
 
 
 class Ranking(NamedTuple):
@@ -53,25 +52,25 @@ def _normalise(values: Singles, scores: Floats, moves_only: bool, calibrated: bo
     scored = kept = visits = 0.0
     for row in range(len(scores)):
         scored += scores[row]
-        if moves_only and values[row, _IS_CURRENT]:
+        if moves_only and values[row, Column.is_current]:
             scores[row] = -1
         else:
             kept += scores[row]
-            visits += values[row, _VISITS]
+            visits += values[row, Column.visits]
     if calibrated:
         kept += max(1 - scored, 0.0)
     for row in range(len(scores)):
         if scores[row] >= 0 and kept > 0:
             scores[row] /= kept
         elif scores[row] >= 0 and visits > 0:
-            scores[row] = values[row, _VISITS] / visits
+            scores[row] = values[row, Column.visits] / visits
 
 
 @inner
 def _beats(values: Singles, scores: Floats, row: int, other: int) -> bool:
     if scores[row] != scores[other]:
         return bool(scores[row] > scores[other])
-    return bool(values[row, _VISITS] > values[other, _VISITS])
+    return bool(values[row, Column.visits] > values[other, Column.visits])
 
 
 @kernel
@@ -96,7 +95,7 @@ def _rank(
         for row in range(low, high):
             if scores[row] < 0:
                 continue
-            if values[row, _VISITS]:
+            if values[row, Column.visits]:
                 familiar += scores[row]
             position = listed
             while position > 0 and _beats(values, scores, row, chosen[position - 1]):

@@ -19,7 +19,7 @@ from wherenext.places.stays import (
     detect,
     with_open_stay,
 )
-from wherenext.tables import INSTANT
+from wherenext.tables import INSTANT, instants
 
 #: Fixes this close to a person's latest are kept, so that they may arrive in any order.
 HORIZON_S = 3600.0
@@ -110,11 +110,6 @@ def _backfilled(tail: Tail, late: Trace, settings: PlaceSettings, dropped: Dropp
         detector = NEW_DETECTOR._replace(candidate=spot, kept=detector.kept, latest=detector.latest)
     seen = tail.seen.including(late)
     return tail._replace(detector=detector, seen=seen, closed=as_stays(stays[~is_open]))
-
-
-def instants(time_s: Floats) -> pl.Series:
-    """Return seconds since 1970 as instants. NaN becomes null."""
-    return pl.Series(np.rint(time_s * 1e6), nan_to_null=True).cast(pl.Int64).cast(INSTANT)
 
 
 def stays_frame(stays: Mapping[str, Stays]) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """The fitted predictor."""
 
-import dataclasses
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -10,21 +9,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wherenext import execution, models, readers, timing
+from wherenext import execution, readers, timing
 from wherenext.arrays import Ints
-from wherenext.errors import InputError, ModelFileError, UnknownUserError
+from wherenext.errors import InputError, UnknownUserError
 from wherenext.evaluation.splits import is_training
 from wherenext.files import PathLike
 from wherenext.labels import label_places
 from wherenext.models.base import Model, Training
 from wherenext.models.ranking import rank
-from wherenext.places import Diary, PlaceSettings, summarise
+from wherenext.places import PlaceSettings, summarise
 from wherenext.prediction import journal, storage
 from wherenext.prediction.asking import STATUSES, When, ask, to_seconds
 from wherenext.prediction.forecast import Request, forecast, to_datetime, to_frames, to_values
 from wherenext.prediction.ledger import Ledger, informed
+from wherenext.prediction.packing import pack, unpack
 from wherenext.signals.needs import Batch
-from wherenext.signals.timeline import Queries, Vocabulary
+from wherenext.signals.timeline import Queries
 from wherenext.signals.world import Context, World
 from wherenext.tables import instants, with_visit_ids
 
@@ -218,27 +218,8 @@ class Predictor:
 
         If somebody has changed the model since this predictor read it, nothing is written.
         """
-        diary, context, target = self._ledger.diary, self.context, Path(path).resolve()
-        edition = uuid.uuid4().hex
-        settings = {
-            "edition": edition,
-            "model": self.model.name,
-            "model_class": type(self.model).__name__,
-            "model_settings": _settings_of(self.model),
-            "places": _settings_of(self.settings)
-            | {"min_stay": self.settings.min_stay.total_seconds()},
-            "country": context.country,
-        }
-        tables = vars(diary) | {
-            "friends": context.friends,
-            "weather": context.weather,
-            "names": self._ledger.names,
-            "user_ids": pl.DataFrame({"id": context.users.ids}, {"id": pl.String}),
-            "place_ids": pl.DataFrame({"id": context.places.ids}, {"id": pl.String}),
-        }
-        arrays = {"community": context.community}
-        arrays |= {f"model/{name}": array for name, array in self.model.weights.items()}
-        arrays |= {f"timing/{name}": array for name, array in self._clock.items()}
+        target, edition = Path(path).resolve(), uuid.uuid4().hex
+        contents = pack(self.model, self._ledger, self.settings, self._clock, edition)
         with storage.lock(path):
             bookmark = self.bookmarks.get(target)
             if bookmark and target.exists() and not bookmark.is_current(path):
@@ -246,7 +227,7 @@ class Predictor:
                     f"{path} has changed since it was loaded, and saving would lose that change. "
                     "Repeat the update within `wherenext.editing(path)`, or save under a new name."
                 )
-            storage.write(path, storage.Contents(settings, tables, arrays))
+            storage.write(path, contents)
             self.bookmarks[target] = journal.Bookmark(storage.revision(path), edition)
             journal.clear(path)
 
@@ -254,34 +235,9 @@ class Predictor:
     def load(cls, path: PathLike, model: type[Model] | None = None) -> "Predictor":
         """Read a model file and its journal. For a model that is not built in, give its class."""
         revision, events = storage.revision(path), journal.pending(path)
-        settings, tables, arrays = storage.read(path)
-
-        def weights(prefix: str) -> dict[str, Any]:
-            named = ((name.partition("/"), array) for name, array in arrays.items())
-            return {name: array for (owner, _, name), array in named if owner == prefix}
-
-        try:
-            fitted = (model or _built_in(path, settings))(**settings["model_settings"])
-            fitted.weights = weights("model")
-            stay = timedelta(seconds=settings["places"]["min_stay"])
-            places = PlaceSettings(**settings["places"] | {"min_stay": stay})
-            users, spots = (
-                Vocabulary(tables[ids]["id"].to_list()) for ids in ("user_ids", "place_ids")
-            )
-            context = Context(
-                tables["friends"],
-                tables["weather"],
-                settings["country"],
-                users,
-                spots,
-                arrays["community"],
-            )
-            diary = Diary(**{part.name: tables[part.name] for part in dataclasses.fields(Diary)})
-            ledger = Ledger(diary, context, fitted.needs, tables["names"])
-        except (KeyError, TypeError) as error:
-            raise storage.damaged(path) from error
-        predictor = cls(fitted, ledger, places, weights("timing"))
-        bookmark = journal.Bookmark(revision, settings.get("edition", ""))
+        contents = storage.read(path)
+        predictor = cls(*unpack(contents, path, model))
+        bookmark = journal.Bookmark(revision, contents.settings.get("edition", ""))
         for history in bookmark.advance(events):
             predictor.update(history)
         predictor.bookmarks[Path(path).resolve()] = bookmark
@@ -342,19 +298,4 @@ def _chance(
         rank(batch, model, 20),
         place,
         within.total_seconds(),
-    )
-
-
-def _settings_of(settings: Any) -> dict[str, Any]:
-    fields = dataclasses.fields(settings)
-    return {field.name: getattr(settings, field.name) for field in fields if field.init}
-
-
-def _built_in(path: PathLike, settings: dict[str, Any]) -> type[Model]:
-    for name, location in models.BUILT_IN.items():
-        if location.endswith(f":{settings['model_class']}"):
-            return models.built_in(name)
-    raise ModelFileError(
-        f"{path} holds a {settings['model_class']}, which is not built in. "
-        "Load it in Python with wherenext.load(path, model=ThatClass)."
     )

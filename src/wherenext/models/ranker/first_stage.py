@@ -12,11 +12,11 @@ import numpy as np
 
 from wherenext.arrays import Floats, Ints, Singles
 from wherenext.compiled import inner
+from wherenext.signals.memory import Column
 
 # The outcomes that a term applies to.
 OWN, NEW, CURRENT, NEITHER = 1, 2, 4, 8
 _ANY, _UNFAMILIAR = OWN | NEW, NEW | NEITHER
-_VISITS, _IS_CURRENT = 0, 1  # the columns that every batch starts with
 CONSTANT = -1
 
 #: Signal, the floor added before its logarithm is taken, where it applies, and its prior weight.
@@ -78,7 +78,9 @@ def outcome_of(values: Singles, row: int, stop: int) -> int:
     """Say what kind of outcome a row is. The row after a query's last stands for none of them."""
     if row == stop:
         return NEITHER
-    return (OWN | CURRENT * int(values[row, _IS_CURRENT])) if values[row, _VISITS] else NEW
+    return (
+        (OWN | CURRENT * int(values[row, Column.is_current])) if values[row, Column.visits] else NEW
+    )
 
 
 @inner
