@@ -16,6 +16,7 @@ from measuring import show
 import wherenext as wn
 from wherenext.models import BUILT_IN
 from wherenext.signals.needs import FAMILIES
+from wherenext.simulate import simulate
 
 PUBLISHED = ("llm-mob", "nyc")
 OTHERS = [name for name in BUILT_IN if name not in ("ranker", "markov-N")] + [
@@ -81,7 +82,8 @@ def against_the_others(name: str, visits: pl.DataFrame, friends: Path | None):
 
 def ablation(name: str, visits: pl.DataFrame, friends: Path | None):
     """Leave each part out in turn, with a smaller ranker so that it takes minutes."""
-    parts = [(), *((part,) for part in PARTS if part not in ("category", "weather"))]
+    absent = {"weather", *(["category"] if visits["category"].is_null().all() else [])}
+    parts = [(), *((part,) for part in PARTS if part not in absent)]
     rankers = [wn.Ranker(max_trees=100, max_queries=12_000, without=part) for part in parts]
     evaluation = wn.evaluate(visits, rankers, friends=friends)
     moves = evaluation.scores.filter(targets="moves")
@@ -115,6 +117,9 @@ def main() -> None:
             tables["published"] += published(name, visits)
         else:
             tables["others"] += against_the_others(name, visits, friends)
+    if options.ablate:  # the only visits at hand that have categories
+        town = simulate(people=60, days=56, seed=1)
+        tables["ablation"] += ablation("simulated", splits.with_roles(town.visits), town.friends)
     for title, rows in tables.items():
         if rows:
             show(f"records-{title}", pl.DataFrame(rows))

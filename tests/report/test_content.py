@@ -81,7 +81,7 @@ def test_reasons_do_not_count_a_few_other_peoples_visits(others, monkeypatch):
     assert "friend" in given and "everybody" in given
     words = body(report.build(predictor, "u"))[1]
     assert "friend" not in words
-    assert ("by everybody" in words) == (others == 5)
+    assert ("everybody's visits" in words) == (others == 5)
 
 
 def test_titles():
