@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -15,6 +16,8 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 
 def plain(values: Any, dtype: type[Scalar]) -> NDArray[Scalar]:
     """Return a writable, contiguous array: Numba compiles again for any other kind."""
+    if isinstance(values, pl.Series) and values.null_count() == len(values) > 0:
+        return np.full(len(values), np.nan, dtype)  # much quicker than converting nulls
     return np.require(np.asarray(values), dtype, ["C", "W", "E"])
 
 

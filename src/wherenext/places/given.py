@@ -14,6 +14,7 @@ from wherenext.tables import is_personal
 #: Visits to one place with no more than this between them are pieces of one stay.
 SEAM = timedelta(minutes=1)
 _WIDEST_PLACE_M = 2000
+_OPTIONAL = ("end", "lat", "lon")
 
 _START, _END, _PLACE = pl.col("start"), pl.col("end"), pl.col("place")
 
@@ -79,6 +80,8 @@ def _check_found_places(visits: pl.DataFrame, radius_m: float) -> None:
 
 
 def _usable(visits: pl.DataFrame, dropped: Dropped) -> pl.DataFrame:
+    if not visits["place"].has_nulls() and not any(visits[name].count() for name in _OPTIONAL):
+        return visits
     unlocated = ~on_the_globe() | at_zero()
     flaws = visits.select(
         unlocated=unlocated,

@@ -144,9 +144,7 @@ class Ledger:
     def everybody(self) -> People:
         """Return everybody who has a visit, in the order of their ids."""
         self.fold()
-        user = self.world.user
-        codes = user[np.flatnonzero(np.diff(user, prepend=NONE))]
-        columns: list[Any] = [column[codes] for column in self._indexed[1:]]
+        columns: list[Any] = [column[self.world.people] for column in self._indexed[1:]]
         return People(self.world.timeline, *columns)
 
     def people(self, users: Sequence[str]) -> People:

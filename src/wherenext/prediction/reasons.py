@@ -49,7 +49,7 @@ def _recency(signal: Signals) -> str | None:
 def _sequence(signal: Signals) -> str | None:
     if followed := signal.get("share_1", 0) * signal.get("support_1", 0):
         return f"came next from here {_times(followed)} out of {signal['support_1']:.0f}"
-    return "visited on the same outings as this place" if signal.get("with_current") else None
+    return None
 
 
 def _rhythm(signal: Signals) -> str | None:
@@ -66,9 +66,7 @@ _REASONS = (
     _Reason(("visits", *(name for name in FAMILIES["habit"] if name not in _LATELY)), _frequency),
     _Reason(("is_current", *_LATELY), _recency),
     _Reason(
-        (*chain.columns(chain.MAX_ORDER), "walk_1", "walk_2", "walk_3")
-        + FAMILIES["precedent"]
-        + FAMILIES["company"],
+        (*chain.columns(chain.MAX_ORDER), "walk_1", "walk_2", "walk_3", *FAMILIES["precedent"]),
         _sequence,
     ),
     _Reason(("interval_share", *FAMILIES["rhythm"]), _rhythm),

@@ -10,7 +10,6 @@ from wherenext.errors import InputError
 from wherenext.signals import (
     category,
     chain,
-    company,
     crowd,
     distance,
     friends,
@@ -29,7 +28,7 @@ from wherenext.signals.timeline import Queries, Timeline
 FAMILIES = {
     module.__name__.rpartition(".")[2]: tuple(module.Column.__members__)
     for module in (
-        *(moment, habit, rhythm, precedent, company, walk),
+        *(moment, habit, rhythm, precedent, walk),
         *(distance, category, weather, crowd, friends),
     )
 }
@@ -78,7 +77,7 @@ class Needs:
 
     @property
     def _order(self) -> int:
-        return max(self.order, int(bool({"company", "walk"} & set(self.families))))
+        return max(self.order, int("walk" in self.families))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from wherenext.compiled import inner, kernel
 from wherenext.signals import (
     category,
     chain,
-    company,
     crowd,
     distance,
     friends,
@@ -41,7 +40,6 @@ class Plan(NamedTuple):
     habit: int
     rhythm: int
     precedent: int
-    company: int
     walk: int
     distance: int
     category: int
@@ -83,7 +81,6 @@ def replay(
         moments = moment.start(steps if plan.moment else 0)
         habits = habit.start(own if plan.habit else 0)
         rhythms = rhythm.start(own if plan.rhythm else 0)
-        together = company.start(steps if plan.company else 0)
         walks = walk.start(own if plan.walk else 0)
         kinds = category.start(steps if plan.category else 0)
         skies = weather.start(own if plan.weather else 0)
@@ -100,8 +97,6 @@ def replay(
                     habit.absorb(habits, known, moments)
                 if plan.rhythm:
                     rhythm.absorb(rhythms, known, moments)
-                if plan.company:
-                    company.absorb(together, known, moments)
                 if plan.walk:
                     walk.absorb(walks, known, moments)
                 if plan.category:
@@ -146,8 +141,6 @@ def replay(
                 rhythm.emit(rhythms, known, moments, out[:, plan.rhythm :])
             if plan.precedent:
                 precedent.emit(known, moments, out[:, plan.precedent :])
-            if plan.company:
-                company.emit(together, chains, known, moments, out[:, plan.company :])
             if plan.walk:
                 walk.emit(walks, chains, known, moments, out[:, plan.walk :])
             if plan.distance:

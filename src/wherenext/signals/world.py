@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from wherenext import execution
-from wherenext.arrays import Flags, Floats, Ints, plain
+from wherenext.arrays import Flags, Floats, Ints, offsets, plain
 from wherenext.localtime import country_of
 from wherenext.signals import social
 from wherenext.signals.calendar import build_calendar, zone_names
@@ -47,10 +47,10 @@ class World:
         self.needs, self.context = needs, context
         self.zones, self.categories = Vocabulary(), Vocabulary()
         runs = visits["user"].rle().struct.unnest()
-        self.user = np.repeat(context.users.encode(runs["value"]), runs["len"])
-        self.stop = np.zeros(len(context.users), np.int64)
-        np.put(self.stop, self.user, np.arange(1, visits.height + 1))
-        self.first = self.stop - np.bincount(self.user, minlength=len(self.stop))
+        self.people, starts = context.users.encode(runs["value"]), offsets(runs["len"].to_numpy())
+        self.user = np.repeat(self.people, np.diff(starts))
+        self.first, self.stop = np.zeros((2, len(context.users)), np.int64)
+        self.first[self.people], self.stop[self.people] = starts[:-1], starts[1:]
         self.years = (9999, 0)
         self._calendar_key: object = None
         self.timeline = self.encode(visits)
@@ -107,7 +107,8 @@ class World:
             if self._calendar_key is not None:
                 self.around = self.around._replace(calendar=self._calendar)
             self._calendar_key = key
-        start, end, lat, lon = visits.select(seconds("start"), seconds("end"), "lat", "lon")
+        until = seconds("end") if visits["end"].count() else "end"
+        start, end, lat, lon = visits.select(seconds("start"), until, "lat", "lon")
         return Timeline(
             place=self.context.places.encode(visits["place"]),
             start=plain(start, np.float64),

@@ -39,7 +39,6 @@ TERMS = (
     ("next_from_next_door", 0.02, OWN, 0.1),
     ("next_from_this_area", 0.02, OWN, 0.1),
     ("next_at_such_times", 0.02, OWN, 0.1),
-    ("came_from", 0.05, OWN, 0.1),
     ("hour_and_day_share", 0.01, OWN, 0.2),
     ("hours_and_weekday_share", 0.03, OWN, 0.05),
     ("hours_lately_share", 0.02, OWN, 0.15),
