@@ -32,6 +32,7 @@ _UNCALIBRATED = np.array([1.0, 0.0])  # sharpness, and the bias of the rest
 #: Each person's latest training visits are dealt into folds, which stop boosting and calibrate.
 _LATE, _FOLDS = 0.7, 3
 _ENOUGH_HELD_OUT = 60
+_TURNS_SHARE = 0.7  # of max_queries: the most visits that several forests may take together
 
 #: The shares of training queries that are asked during the visit before, and during the wait.
 _LIVE, _WAITING = 0.08, 0.02
@@ -64,7 +65,7 @@ class Ranker(Model):
     says_when = True
 
     max_trees: int = 300
-    max_queries: int = 70_000
+    max_queries: int = 100_000
     shortlist: int = 12
     without: tuple[str, ...] = ()
 
@@ -118,7 +119,7 @@ class Ranker(Model):
         if min(len(part.sizes) for part in parts) < _ENOUGH_HELD_OUT:
             return _Stages(linear, *Forest.of(0), _UNCALIBRATED)
         # With few visits there is time to hold out each fold in turn, and average the forests.
-        turns = min(_FOLDS, self.max_queries // int(sampled.sum()))
+        turns = int(np.clip(_TURNS_SHARE * self.max_queries // sampled.sum(), 1, _FOLDS))
         forests, held_out = zip(*(self._grow(parts, turn) for turn in range(turns)), strict=True)
         calibration = fit_linear(Choices.joined(held_out), _UNCALIBRATED, _CALIBRATION_STRENGTH)
         return _Stages(linear, *Forest.mean(forests), calibration)
