@@ -85,7 +85,7 @@ class Fmc(Tuned):
 
     def terms(self, batch: Batch) -> Sequence[Floats]:
         queries, geography = batch.queries, Geography.of(batch, self.weights)
-        has_past = queries.row > queries.first
+        has_past = queries.has_past
         last = batch.timeline.take(queries.row[has_past] - 1)
         origin, lat, lon = np.full(queries.size, -1), *np.full((2, queries.size), np.nan)
         origin[has_past], lat[has_past], lon[has_past] = last.place, last.lat, last.lon

@@ -102,7 +102,7 @@ class Predictor:
         per_query = per_query.with_columns(
             as_of=instants(queries.now),
             status=pl.Series(STATUSES).gather(status),
-            basis=pl.Series(["crowd", "own"]).gather(1 * (queries.row > queries.first)),
+            basis=pl.Series(["crowd", "own"]).gather(1 * queries.has_past),
         )[listed["query"]]
         if steps > 1:
             later = pl.exclude("as_of", "status", "basis")
@@ -143,7 +143,7 @@ class Predictor:
             "user": user,
             "as_of": to_datetime(queries.now[0]),
             "status": STATUSES[status[0]],
-            "basis": "own" if queries.row[0] > queries.first[0] else "crowd",
+            "basis": "own" if queries.has_past[0] else "crowd",
             **to_values(found, self.context.places, lambda code: ledger.details_of(code, user)),
         }
 
@@ -160,7 +160,7 @@ class Predictor:
         if not isinstance(within, timedelta) or within <= timedelta(0):
             raise InputError(f"The time to arrive within must be a timedelta above 0: {within}.")
         names, world, queries, _ = self._ask(user, now, None)
-        has_past = queries.row > queries.first
+        has_past = queries.has_past
         if user is not None and not has_past.all():
             raise UnknownUserError(
                 f"The model has no visit of {names[int(has_past.argmin())]!r} by that time."
@@ -263,7 +263,7 @@ class Predictor:
     def _check_answered(
         self, names: Sequence[str] | pl.Series, queries: Queries, answered: Ints
     ) -> None:
-        lost = queries.row == queries.first
+        lost = ~queries.has_past
         lost[answered] = False
         if lost.any():
             raise UnknownUserError(

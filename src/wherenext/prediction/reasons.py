@@ -82,14 +82,15 @@ def explain(batch: Batch, model: Model, chosen: Ints) -> list[list[str]]:
     """Return the main reasons for each listed row of the batch, query by query."""
     rows = chosen[chosen != NONE]
     before = _probabilities(batch, model)[rows]
+    reasons = [reason for reason in _REASONS if batch.columns.keys() & reason.signals]
     worth = np.array(
-        [before - _probabilities(_levelled(batch, reason), model)[rows] for reason in _REASONS]
+        [before - _probabilities(_levelled(batch, reason), model)[rows] for reason in reasons]
     )
     explained = []
     for row, probability, worths in zip(rows, before, worth.T, strict=True):
         signals = dict(zip(batch.columns, batch.values[row].tolist(), strict=True))
         main = [at for at in np.argsort(-worths) if worths[at] > _WORTH_SAYING * probability]
-        phrases = [phrase for at in main if (phrase := _REASONS[at].phrase(signals))]
+        phrases = [phrase for at in main if (phrase := reasons[at].phrase(signals))]
         explained.append(phrases[:_MOST_REASONS] or [_frequency(signals) or "others go there"])
     return explained
 

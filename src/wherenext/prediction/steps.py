@@ -70,7 +70,7 @@ def _imagine(batch: Batch, world: World, parent: Ints, place: Ints) -> tuple[Tim
     source[added] = np.maximum(asked.row - 1, 0)
     if not len(real.place):
         real = Timeline._make(np.zeros(1, column.dtype) for column in real)
-    same = np.flatnonzero((real.place[source] == place[path]) & (asked.row > asked.first)[path])
+    same = np.flatnonzero((real.place[source] == place[path]) & asked.has_past[path])
     np.put(source, added[path[same]], source[same])
     like = source[added]
 

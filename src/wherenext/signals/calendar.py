@@ -54,6 +54,7 @@ def build_calendar(
     zones: Sequence[str], years: tuple[int, int], country: str | None, weather: pl.DataFrame
 ) -> Calendar:
     """Tabulate these zones over those years. `country` replaces the zones' own."""
+    zones = zones or ["0"]  # code 0 must always be readable
     changes = [
         [(0, int(zone) * 60)]
         if zone.lstrip("-").isdigit()

@@ -84,8 +84,8 @@ def _grouping(keys: Ints, starts: Ints) -> Ints:
     return order
 
 
-def _group(keys: Ints, size: int = 0) -> tuple[Ints, Ints]:
-    starts = offsets(np.bincount(keys, minlength=size))
+def _group(keys: Ints) -> tuple[Ints, Ints]:
+    starts = offsets(np.bincount(keys))
     return starts, _grouping(keys, starts) if len(keys) else keys
 
 

@@ -50,6 +50,11 @@ class Queries(NamedTuple):
     def size(self) -> int:
         return len(self.row)
 
+    @property
+    def has_past(self) -> Flags:
+        """Whether each query knows any visit of its person."""
+        return self.row > self.first
+
     def take(self, which: Any) -> "Queries":
         return Queries(*(column[which] for column in self))
 

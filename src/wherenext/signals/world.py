@@ -101,8 +101,8 @@ class World:
         else:
             zone = np.zeros(visits.height, np.int64)
         if self._calendar_key != (key := (len(self.zones), self.years)):
-            zones = [name or "0" for name in self.zones.ids] or ["0"]
-            span = self.years if self.zones.ids else (2000, 2000)
+            zones = list(self.zones.codes)
+            span = self.years if zones else (2000, 2000)
             self._calendar = build_calendar(zones, span, self.context.country, self.context.weather)
             if self._calendar_key is not None:
                 self.around = self.around._replace(calendar=self._calendar)

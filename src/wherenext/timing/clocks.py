@@ -19,5 +19,5 @@ def local_calendar(
     """
     zones = Vocabulary()
     zone = zones.encode(zone_names(spots))
-    names = [str(name) for name in zones.ids] or ["0"]
-    return build_calendar(names, (first.year, last.year + 1), country, WEATHER.to_frame()), zone
+    years = first.year, last.year + 1
+    return build_calendar(list(zones.codes), years, country, WEATHER.to_frame()), zone

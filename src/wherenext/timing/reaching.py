@@ -36,7 +36,7 @@ def chance_within(
         raise InputError("The time to reach a place cannot be negative or endless. Try 30m or 2h.")
     is_next = (ranking.probability * (ranking.place == place)).sum(axis=1)
     chance = np.full(queries.size, np.nan)
-    known = np.flatnonzero(queries.row > queries.first)
+    known = np.flatnonzero(queries.has_past)
     for low in range(0, len(known), _CHUNK):
         some = known[low : low + _CHUNK]
         direct, later = _routes(weights, timeline, queries.take(some), calendar, place, horizon_s)
