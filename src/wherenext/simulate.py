@@ -249,7 +249,8 @@ def _log_one(visits: pl.DataFrame, seed: int, interval_s: float) -> pl.DataFrame
         for axis, centre in (("lat", CENTRE_LAT), ("lon", CENTRE_LON))
     }
     fixes = pl.DataFrame({"time": time_s, **position, "accuracy": accuracy_m.round(1)})
-    return conform(fixes.with_columns(_instant("time"), user=pl.lit(user)), FIXES).drop("track")
+    fixes = conform(fixes.with_columns(_instant("time"), user=pl.lit(user)), FIXES)
+    return fixes.drop("track", "device")
 
 
 def simulate_checkins(

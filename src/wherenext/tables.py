@@ -16,7 +16,8 @@ ROLES = ("train", "history", "test")
 #: The person that rows belong to when the input names nobody.
 SOLE_USER = "me"
 
-#: Raw positions. `accuracy` (metres) and `track` may be left out.
+#: Raw positions. `accuracy` (metres), `track` and `device` may be left out. A null `device` is
+#: the person's one unnamed device.
 FIXES = pl.Schema(
     {
         "user": pl.String(),
@@ -25,6 +26,7 @@ FIXES = pl.Schema(
         "lon": pl.Float64(),
         "accuracy": pl.Float64(),
         "track": pl.String(),
+        "device": pl.String(),
     }
 )
 
@@ -48,6 +50,9 @@ VISITS = pl.Schema(
 
 FRIENDS = pl.Schema({"user": pl.String(), "friend": pl.String()})
 NAMES = pl.Schema({"name": pl.String(), "lat": pl.Float64(), "lon": pl.Float64()})
+
+#: The names that a person's own app gives to spots. They hold for that person alone.
+OWN_NAMES = pl.Schema({"user": pl.String(), **NAMES})
 
 #: Each row holds from `start` until `end`.
 WEATHER = pl.Schema(
@@ -99,10 +104,12 @@ class History:
     """Location history as it was read: ready-made visits, and fixes that load a shard at a time.
 
     No person's fixes are in two shards. Rows are typed, but not yet cleaned or sorted.
+    `names` holds what people's own apps call some spots: user, name, lat and lon.
     """
 
     visits: pl.DataFrame = field(default_factory=VISITS.to_frame)
     shards: Sequence[Shard] = ()
+    names: pl.DataFrame = field(default_factory=OWN_NAMES.to_frame)
 
     @property
     def fixes(self) -> pl.DataFrame:
@@ -114,7 +121,8 @@ class History:
     def until(self, instant: datetime) -> "History":
         """Return the history as it stood at an instant."""
         shards = [partial(_fixes_until, shard, instant) for shard in self.shards]
-        return History(self.visits.filter(pl.col("start") <= instant.astimezone(UTC)), shards)
+        visits = self.visits.filter(pl.col("start") <= instant.astimezone(UTC))
+        return History(visits, shards, self.names)
 
     def __repr__(self) -> str:
         return f"History({self.visits.height:,} visits, {len(self.shards):,} shards of fixes)"

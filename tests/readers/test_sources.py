@@ -7,12 +7,14 @@ import logging
 import pickle
 import tempfile
 import zipfile
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
 
 from wherenext.errors import InputError
 from wherenext.readers import inputs, read, shards
+from wherenext.tables import History
 
 FIX = "time,lat,lon\n2024-06-15T13:30:00Z,1,2\n"
 PLT = "header\n" * 6 + "1,2,0,0,0,2024-06-15,13:30:00\n"
@@ -155,3 +157,14 @@ def test_rows_that_a_parquet_shard_drops_are_counted(tmp_path, caplog):
     with caplog.at_level(logging.INFO):
         assert people(read(tmp_path / "a")) == [{"0": 2, "1": 1}]
     assert caplog.messages == ["Rows dropped for having no position: 1."]
+
+
+def test_devices_and_own_names_outlast_merging_and_cutting():
+    noon = datetime(2024, 6, 15, 12, tzinfo=UTC)
+    fixes = pl.DataFrame({"user": "a", "time": [noon], "lat": 1.0, "lon": 2.0, "device": "phone"})
+    names = pl.DataFrame({"user": ["a"], "name": "Home", "lat": 1.0, "lon": 2.0})
+    history = History(shards=[fixes.clone], names=names)
+    merged = read([history, history, fixes.drop("device")]).until(noon)
+    assert merged.names.equals(names)
+    assert merged.fixes["device"].to_list() == ["phone", "phone", None]
+    assert History().names.schema == names.schema

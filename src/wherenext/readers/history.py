@@ -14,7 +14,7 @@ from wherenext.readers import columns as known_columns
 from wherenext.readers import formats, frames, geolife, inputs, shards
 from wherenext.readers.context import NoLocationsError, Origin, Reading
 from wherenext.readers.tidy import tidy_table
-from wherenext.tables import SOLE_USER, VISITS, History
+from wherenext.tables import OWN_NAMES, SOLE_USER, VISITS, History
 
 OneSource: TypeAlias = PathLike | frames.Frame | History
 Source: TypeAlias = OneSource | Sequence[OneSource]
@@ -57,7 +57,7 @@ def read(
     parts: list[pl.DataFrame | shards.Store] = []
     for one in sources:
         if isinstance(one, History):
-            parts += [one.visits, *map(shards.Foreign, one.shards)]
+            parts += [one.visits, one.names, *map(shards.Foreign, one.shards)]
         elif isinstance(one, str | os.PathLike):
             parts += _read_path(Path(one), reading, format, user_from, alone=len(sources) == 1)
         else:
@@ -139,4 +139,9 @@ def _assemble(parts: Sequence[pl.DataFrame | shards.Store]) -> History:
     if fixes := [table for table in tables if "time" in table.columns]:
         stores.append(shards.InMemory(fixes))
     visits = [table for table in tables if "start" in table.columns]
-    return History(pl.concat(visits) if visits else VISITS.to_frame(), shards.plan(stores))
+    names = [table for table in tables if table.schema == OWN_NAMES]
+    return History(
+        pl.concat(visits) if visits else VISITS.to_frame(),
+        shards.plan(stores),
+        pl.concat([OWN_NAMES.to_frame(), *names]).unique(maintain_order=True),
+    )

@@ -44,8 +44,8 @@ def plan(stores: Sequence[Store]) -> list[Shard]:
 
 
 def compact(fixes: pl.DataFrame) -> pl.DataFrame:
-    """Return fixes as shards hold them: with user and track stored once each, not on every row."""
-    coded = (name for name in ("user", "track") if name in fixes.columns)
+    """Return fixes as shards hold them: with each text stored once, not on every row."""
+    coded = (name for name in ("user", "track", "device") if name in fixes.columns)
     return fixes.cast(dict.fromkeys(coded, pl.Categorical))
 
 
