@@ -13,7 +13,8 @@ import polars as pl
 import pytest
 
 from wherenext.errors import InputError
-from wherenext.readers import inputs, read, shards
+from wherenext.readers import read
+from wherenext.readers.shared import inputs, shards
 from wherenext.tables import History
 
 FIX = "time,lat,lon\n2024-06-15T13:30:00Z,1,2\n"

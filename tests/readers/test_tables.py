@@ -9,7 +9,8 @@ import pytest
 import xlsxwriter
 
 from wherenext.errors import InputError
-from wherenext.readers import delimited, parse_time, read
+from wherenext.readers import parse_time, read
+from wherenext.readers.formats import delimited
 from wherenext.tables import VISITS
 
 WHEN = datetime(2024, 6, 15, 13, 30, tzinfo=UTC)

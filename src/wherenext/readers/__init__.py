@@ -2,8 +2,8 @@
 
 from wherenext.readers.formats import FORMATS
 from wherenext.readers.history import Source, read
+from wherenext.readers.shared.times import parse_time
 from wherenext.readers.side_tables import read_friends, read_names, read_predictions
-from wherenext.readers.times import parse_time
 from wherenext.readers.weather import read_weather
 
 __all__ = [

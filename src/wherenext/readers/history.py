@@ -10,10 +10,12 @@ import polars as pl
 from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.localtime import check_zone
-from wherenext.readers import columns as known_columns
-from wherenext.readers import formats, frames, geolife, inputs, shards
-from wherenext.readers.context import NoLocationsError, Origin, Reading
-from wherenext.readers.tidy import tidy_table
+from wherenext.readers import formats
+from wherenext.readers.formats import frames, geolife
+from wherenext.readers.shared import columns as known_columns
+from wherenext.readers.shared import inputs, shards
+from wherenext.readers.shared.context import NoLocationsError, Origin, Reading
+from wherenext.readers.shared.tidy import tidy_table
 from wherenext.tables import OWN_NAMES, SOLE_USER, VISITS, History
 
 OneSource: TypeAlias = PathLike | frames.Frame | History

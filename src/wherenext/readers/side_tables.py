@@ -9,9 +9,11 @@ import polars as pl
 
 from wherenext.errors import InputError
 from wherenext.files import PathLike
-from wherenext.readers import columns, delimited, formats, frames, inputs, values
-from wherenext.readers.context import ROW, Origin, Reading
-from wherenext.readers.tidy import positions
+from wherenext.readers import formats
+from wherenext.readers.formats import delimited, frames
+from wherenext.readers.shared import columns, inputs, values
+from wherenext.readers.shared.context import ROW, Origin, Reading
+from wherenext.readers.shared.tidy import positions
 from wherenext.tables import FRIENDS, NAMES, conform
 
 Table = PathLike | frames.Frame
@@ -99,11 +101,11 @@ def whole(file: inputs.File, vocabulary: columns.Vocabulary, origin: Origin) -> 
     format = formats.recognise(file)
     origin.unit = "row"
     if format == "parquet":
-        from wherenext.readers import parquet
+        from wherenext.readers.formats import parquet
 
         return parquet.whole(file)
     if format == "xlsx":
-        from wherenext.readers import excel
+        from wherenext.readers.formats import excel
 
         tables = excel.sheets(file, vocabulary, origin).values()
         return max(
@@ -112,7 +114,7 @@ def whole(file: inputs.File, vocabulary: columns.Vocabulary, origin: Origin) -> 
             default=pl.DataFrame(),
         )
     if format in ("geojson", "json"):
-        from wherenext.readers import geojson, json_table
+        from wherenext.readers.formats import geojson, json_table
 
         rows = geojson.rows(file) if format == "geojson" else json_table.rows(file)
         return pl.concat([pl.DataFrame(), *json_table.tables(rows)], how="diagonal_relaxed")

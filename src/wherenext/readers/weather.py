@@ -10,9 +10,11 @@ import polars as pl
 
 from wherenext.errors import InputError
 from wherenext.localtime import check_zone
-from wherenext.readers import columns, delimited, formats, inputs, side_tables, times, values
-from wherenext.readers.context import ROW, Origin, Reading
-from wherenext.readers.tidy import positions
+from wherenext.readers import formats, side_tables
+from wherenext.readers.formats import delimited
+from wherenext.readers.shared import columns, inputs, times, values
+from wherenext.readers.shared.context import ROW, Origin, Reading
+from wherenext.readers.shared.tidy import positions
 from wherenext.tables import WEATHER, conform
 
 _COLUMNS = {
@@ -89,7 +91,7 @@ def _load(source: side_tables.Table, reading: Reading) -> tuple[pl.DataFrame, Or
 
 
 def _open_meteo_json(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, Origin, int]:
-    from wherenext.readers import json_stream
+    from wherenext.readers.shared import json_stream
 
     origin.unit = "row"
     with json_stream.well_shaped(file):

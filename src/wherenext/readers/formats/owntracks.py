@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from wherenext.readers import delimited
-from wherenext.readers.context import ROW, Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy
+from wherenext.readers.formats import delimited
+from wherenext.readers.shared.context import ROW, Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy
 
 _FIELDS = {"time": "tst", "lat": "lat", "lon": "lon", "accuracy": "acc"}
 _MESSAGE = pl.Struct(dict.fromkeys(("_type", *_FIELDS.values()), pl.String))

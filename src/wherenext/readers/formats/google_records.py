@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers import json_stream
-from wherenext.readers.context import Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy_records
+from wherenext.readers.shared import json_stream
+from wherenext.readers.shared.context import Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy_records
 
 COLUMNS = ("time", "latitudeE7", "longitudeE7", "accuracy")
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers import json_stream, json_table
-from wherenext.readers.context import Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy_records
+from wherenext.readers.formats import json_table
+from wherenext.readers.shared import json_stream
+from wherenext.readers.shared.context import Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy_records
 
 
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:

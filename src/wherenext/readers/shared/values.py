@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from wherenext.readers.columns import simplify
-from wherenext.readers.context import Origin
+from wherenext.readers.shared.columns import simplify
+from wherenext.readers.shared.context import Origin
 
 _SAMPLE_ROWS = 10_000
 _MISSING = ["", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"]

@@ -6,7 +6,7 @@ from typing import Any
 from lxml import etree
 
 from wherenext.errors import InputError
-from wherenext.readers.inputs import File
+from wherenext.readers.shared.inputs import File
 
 
 def elements(file: File, names: Sequence[str]) -> Iterator[Any]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers import json_stream
-from wherenext.readers.context import Origin
-from wherenext.readers.google_records import COLUMNS, e7_of, time_of
-from wherenext.readers.google_timeline import labels
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy_records
+from wherenext.readers.formats.google_records import COLUMNS, e7_of, time_of
+from wherenext.readers.formats.google_timeline import labels
+from wherenext.readers.shared import json_stream
+from wherenext.readers.shared.context import Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy_records
 
 _VISIT = ("start", "end", "latitudeE7", "longitudeE7", "place", "name", "category")
 

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wherenext.readers import delimited, inputs, shards
-from wherenext.readers.context import Origin, Reading
-from wherenext.readers.tidy import tidy
+from wherenext.readers.formats import delimited
+from wherenext.readers.shared import inputs, shards
+from wherenext.readers.shared.context import Origin, Reading
+from wherenext.readers.shared.tidy import tidy
 from wherenext.tables import INSTANT, Shard
 
 _HEADER_LINES = 6
@@ -54,7 +55,7 @@ def _person(parts: Sequence[str], owner: str) -> str:
 
 def _load(user: str, names: Sequence[str]) -> pl.DataFrame:
     """Parse all of a person's files straight into the columns that the frame will own."""
-    from wherenext.readers import plt_lines
+    from wherenext.readers.formats import plt_lines
 
     paths = [Path(name) for name in names]
     with inputs.naming(f"the files of {user}"):

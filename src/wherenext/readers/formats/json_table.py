@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers import json_stream
-from wherenext.readers.context import ROW, NoLocationsError, Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import BATCH_RECORDS, tidy_table
+from wherenext.readers.shared import json_stream
+from wherenext.readers.shared.context import ROW, NoLocationsError, Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import BATCH_RECORDS, tidy_table
 
 Row = dict[str, Any]
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers import json_stream
-from wherenext.readers.context import Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy_records
+from wherenext.readers.shared import json_stream
+from wherenext.readers.shared.context import Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy_records
 
 _COLUMNS = ("visit", "start", "place", "name", "category", "lat", "lon", "utc_offset_min")
 #: How each kind of file begins, and where its check-ins are.

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers import xml_stream
-from wherenext.readers.context import ROW, Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy_records
+from wherenext.readers.shared import xml_stream
+from wherenext.readers.shared.context import ROW, Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy_records
 
 _COLUMNS = (ROW, "time", "lat", "lon", "track")
 _FREE_EVERY = 256

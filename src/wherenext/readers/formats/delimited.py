@@ -10,10 +10,10 @@ from typing import IO
 import polars as pl
 
 from wherenext.errors import InputError
-from wherenext.readers import cells, columns
-from wherenext.readers.context import ROW, Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy
+from wherenext.readers.shared import cells, columns
+from wherenext.readers.shared.context import ROW, Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy
 
 BLOCK_CHARS = 8 << 20
 MAX_LINE_CHARS = 1 << 20

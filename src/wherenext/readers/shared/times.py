@@ -6,9 +6,9 @@ import polars as pl
 
 from wherenext.errors import InputError
 from wherenext.localtime import check_zone, zones_at
-from wherenext.readers import values
-from wherenext.readers.context import Origin, Reading
-from wherenext.readers.spellings import CLOCK, parse_clocks
+from wherenext.readers.shared import values
+from wherenext.readers.shared.context import Origin, Reading
+from wherenext.readers.shared.spellings import CLOCK, parse_clocks
 from wherenext.tables import INSTANT
 
 _HOUR = timedelta(hours=1)

@@ -10,7 +10,7 @@ import ijson
 import numpy as np
 
 from wherenext.errors import InputError
-from wherenext.readers.inputs import File
+from wherenext.readers.shared.inputs import File
 
 MAX_DEPTH = 100
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)

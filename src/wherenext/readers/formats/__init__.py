@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 import polars as pl
 
 from wherenext.errors import InputError
-from wherenext.readers.context import NoLocationsError, Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.shards import Store
+from wherenext.readers.shared.context import NoLocationsError, Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.shards import Store
 
 #: Yields tidy tables of fixes or of visits, or stores of fixes that load later.
 Reader = Callable[[File, Origin], Iterator[pl.DataFrame | Store]]

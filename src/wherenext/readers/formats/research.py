@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from wherenext.readers import columns, delimited
-from wherenext.readers.context import Origin
-from wherenext.readers.delimited import Layout
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import tidy
+from wherenext.readers.formats import delimited
+from wherenext.readers.formats.delimited import Layout
+from wherenext.readers.shared import columns
+from wherenext.readers.shared.context import Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import tidy
 
 
 def read_snap(file: File, origin: Origin) -> Iterator[pl.DataFrame]:

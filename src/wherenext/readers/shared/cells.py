@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from wherenext.readers import columns
-from wherenext.readers.context import ROW, Origin
+from wherenext.readers.shared import columns
+from wherenext.readers.shared.context import ROW, Origin
 from wherenext.writers import unguarded
 
 #: How far down a header is looked for.

@@ -6,8 +6,8 @@ from datetime import date
 
 import polars as pl
 
-from wherenext.readers import values
-from wherenext.readers.context import Origin
+from wherenext.readers.shared import values
+from wherenext.readers.shared.context import Origin
 
 CLOCK = pl.Datetime("us")
 #: Smaller numbers are not taken for seconds since 1970: they may be days, or a stopwatch.

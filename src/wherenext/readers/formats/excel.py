@@ -7,10 +7,10 @@ import fastexcel
 import polars as pl
 
 from wherenext.errors import InputError
-from wherenext.readers import cells, columns
-from wherenext.readers.context import ROW, NoLocationsError, Origin
-from wherenext.readers.inputs import File, check_expansion
-from wherenext.readers.tidy import tidy_table
+from wherenext.readers.shared import cells, columns
+from wherenext.readers.shared.context import ROW, NoLocationsError, Origin
+from wherenext.readers.shared.inputs import File, check_expansion
+from wherenext.readers.shared.tidy import tidy_table
 
 
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:

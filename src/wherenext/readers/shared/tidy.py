@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers import columns, shards, times, values
-from wherenext.readers.context import ROW, Origin
+from wherenext.readers.shared import columns, shards, times, values
+from wherenext.readers.shared.context import ROW, Origin
 from wherenext.tables import FIXES, ROLES, VISITS, conform
 
 BATCH_RECORDS = 100_000

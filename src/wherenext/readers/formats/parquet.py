@@ -16,10 +16,10 @@ import polars as pl
 
 from wherenext import execution
 from wherenext.errors import InputError
-from wherenext.readers import columns, shards, values
-from wherenext.readers.context import ROW, Origin
-from wherenext.readers.inputs import File
-from wherenext.readers.tidy import DROPPED, tidy
+from wherenext.readers.shared import columns, shards, values
+from wherenext.readers.shared.context import ROW, Origin
+from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.tidy import DROPPED, tidy
 from wherenext.tables import Shard
 
 #: If shards would together read a file more often than this, it is regrouped by shard first.

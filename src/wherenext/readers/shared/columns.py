@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from wherenext.readers.context import ROW, NoLocationsError, Origin
+from wherenext.readers.shared.context import ROW, NoLocationsError, Origin
 
 #: For each of our columns, the names that stand for it, best first, as `simplify` leaves them.
 Vocabulary = Mapping[str, str]

@@ -1,0 +1,1 @@
+"""What the formats share: finding and streaming files, and typing their columns."""
