@@ -19,11 +19,11 @@ from measuring import show
 from paper_plots import plot
 
 import wherenext as wn
-from wherenext.arrays import Flags, Ints, offsets
+from wherenext.arrays import NONE, Flags, Ints, offsets
+from wherenext.calendars import read_clocks
 from wherenext.evaluation.metrics import paired_interval
 from wherenext.models.ranking import rank_scores
-from wherenext.signals.calendar import read_clocks
-from wherenext.signals.timeline import NONE, Queries
+from wherenext.signals.timeline import Queries
 from wherenext.signals.world import Context, World
 
 FOLDS, LONGEST_PREFIX, PREFIX, FURTHEST_STEP = 10, 6, 3, 5

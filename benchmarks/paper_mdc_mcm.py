@@ -17,12 +17,12 @@ from paper_mdc_mcm_lists import list_experiments
 from paper_plots import plot
 
 import wherenext as wn
+from wherenext.calendars import read_clocks
 from wherenext.evaluation.metrics import LISTED
 from wherenext.models.mdc_mcm import CORRECTIONS
 from wherenext.models.ranking import rank
 from wherenext.models.terms import distance_exponent, steps_km
 from wherenext.readers import read_friends
-from wherenext.signals.calendar import read_clocks
 from wherenext.signals.social import mutual
 from wherenext.signals.world import Context, World
 from wherenext.tables import FRIENDS

@@ -12,7 +12,7 @@ from wherenext.arrays import Floats
 from wherenext.evaluation.metrics import paired_interval
 from wherenext.models.mdc_mcm import CHAIN, CORRECTIONS
 from wherenext.models.ranking import rank
-from wherenext.models.sparse_rows import tally
+from wherenext.models.rivals.sparse_rows import tally
 from wherenext.signals.world import Context, World
 
 LEAST_CHECK_INS, TRAINING_SHARE, LONGEST_LIST = 10, 0.8, 20

@@ -87,8 +87,8 @@ def speed(geolife: Path, sample: Path, scratch: Path, trackintel: Cost) -> pl.Da
 
 
 def quality(geolife: Path, their_stays: pl.DataFrame) -> pl.DataFrame:
+    from wherenext.geo import metres_between
     from wherenext.places import PlaceSettings, observe, settle, summarise
-    from wherenext.places.given import metres_between
     from wherenext.readers import read
     from wherenext.simulate import simulate
 

@@ -95,12 +95,12 @@ def check_in(client: httpx.Client, user: str, place: str, minute: int) -> None:
 
 def kills(folder: Path, seconds: int) -> None:
     """Kill a server at a random moment in a stream of posts. Every other one folds all the time."""
-    model, chance, minutes = folder / "killed.wherenext", random.Random(0), count()
+    model, dice, minutes = folder / "killed.wherenext", random.Random(0), count()
     wn.fit(simulate_checkins(20, 600, 50), "markov-2").save(model)
     acknowledged, lost, unfolded, mid_save = set(), set(), 0, 0
     for kill in range(KILLS):
         with serving(model, timedelta(seconds=0.02 if kill % 2 else 3600)) as (server, client):
-            Timer(chance.uniform(0.05, 0.3), server.kill).start()
+            Timer(dice.uniform(0.05, 0.3), server.kill).start()
             with suppress(httpx.TransportError):
                 for minute in minutes:
                     check_in(client, "ann", f"p{minute}", minute)

@@ -16,10 +16,10 @@ from splits import llm_mob
 
 import wherenext as wn
 from wherenext import timing
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Floats, Ints, hashed
 from wherenext.models.ranking import Ranking, rank
 from wherenext.signals.timeline import Queries
-from wherenext.signals.world import Context, World, chance
+from wherenext.signals.world import Context, World
 from wherenext.timing.forecasting import GRID
 
 HORIZONS_S = {"30m": 1800, "3h": 3 * 3600, "24h": 24 * 3600}
@@ -39,7 +39,7 @@ class Trial:
         self.test = np.flatnonzero((visits["role"] == "test").to_numpy() & self.has_past)
         self.weights = timing.fit(world, self.training)
 
-    def forecast(self, queries: Queries, **changes: Floats) -> timing.When:
+    def forecast(self, queries: Queries, **changes: Floats) -> timing.Intervals:
         return timing.forecast(self.weights | changes, self.timeline, queries, self.calendar)
 
     def usual(self, rows: Ints, waits_s: Floats, level: float) -> Floats:
@@ -89,7 +89,7 @@ class Trial:
         self.model.fit(training)
         queries = self.world.ask(training.sample(self.test, CHANCE_QUERIES), "live")
         ranking = rank(self.world.replay(queries), self.model, 20)
-        back = chance(queries.now, salt=3) * np.minimum(queries.row - queries.first, 50)
+        back = hashed(queries.now, salt=3) * np.minimum(queries.row - queries.first, 50)
         places = self.timeline.place[queries.row - 1 - back.astype(int)]
         took_s = np.array(list(map(self.arrival, queries.row, places))) - queries.now
         for name, horizon_s in HORIZONS_S.items():

@@ -16,16 +16,16 @@ _EXPORTS = {
     "errors": ["InputError", "ModelFileError", "UnknownUserError"],
     "evaluation.result": ["Evaluation"],
     "models.adaboost_markov": ["AdaboostMarkov"],
-    "models.amc": ["Amc"],
+    "models.rivals.amc": ["Amc"],
     "models.base": ["Model", "Training"],
     "models.baselines": ["MostFrequent", "RepeatLast"],
-    "models.fmc": ["Fmc"],
-    "models.lore": ["Lore"],
+    "models.rivals.fmc": ["Fmc"],
+    "models.rivals.lore": ["Lore"],
     "models.markov": ["EqualMarkov", "Markov"],
     "models.mdc_mcm": ["MdcMcm"],
     "models.ranker": ["Ranker"],
-    "models.sti": ["Sti"],
-    "models.usg": ["Usg"],
+    "models.rivals.sti": ["Sti"],
+    "models.rivals.usg": ["Usg"],
     "places.adpc": ["ADPC"],
     "places.settings": ["PlaceSettings"],
     "prediction.editing": ["editing"],
@@ -47,19 +47,19 @@ if TYPE_CHECKING:
     from wherenext.errors import UnknownUserError as UnknownUserError
     from wherenext.evaluation.result import Evaluation as Evaluation
     from wherenext.models.adaboost_markov import AdaboostMarkov as AdaboostMarkov
-    from wherenext.models.amc import Amc as Amc
     from wherenext.models.base import Model as Model
     from wherenext.models.base import Training as Training
     from wherenext.models.baselines import MostFrequent as MostFrequent
     from wherenext.models.baselines import RepeatLast as RepeatLast
-    from wherenext.models.fmc import Fmc as Fmc
-    from wherenext.models.lore import Lore as Lore
     from wherenext.models.markov import EqualMarkov as EqualMarkov
     from wherenext.models.markov import Markov as Markov
     from wherenext.models.mdc_mcm import MdcMcm as MdcMcm
     from wherenext.models.ranker import Ranker as Ranker
-    from wherenext.models.sti import Sti as Sti
-    from wherenext.models.usg import Usg as Usg
+    from wherenext.models.rivals.amc import Amc as Amc
+    from wherenext.models.rivals.fmc import Fmc as Fmc
+    from wherenext.models.rivals.lore import Lore as Lore
+    from wherenext.models.rivals.sti import Sti as Sti
+    from wherenext.models.rivals.usg import Usg as Usg
     from wherenext.places.adpc import ADPC as ADPC
     from wherenext.places.settings import PlaceSettings as PlaceSettings
     from wherenext.prediction.editing import editing as editing

@@ -161,7 +161,7 @@ def _observe(source: Source, places: PlaceSettings, split: Split | None = None) 
         raise InputError(
             f"The input holds no visit: nobody stays within {places.radius_m:g} m for "
             f"{places.min_stay.total_seconds() / 60:g} minutes. Give a longer history, or change "
-            "--radius or --min-stay."
+            "`radius_m=` or `min_stay=`."
         )
     return observed
 
@@ -181,7 +181,7 @@ def _note_context(world: World) -> None:
         _log.info("The weather table spans %.0f%% of the visits.", 100 * covered.mean())
     if world.countries and not world.context.country:
         shown = ", ".join(world.countries[:8]) + (", ..." if len(world.countries) > 8 else "")
-        _log.info("Holidays follow the coordinates: %s. Set --country to override.", shown)
+        _log.info("Holidays follow the coordinates: %s. Set `country=` to override.", shown)
 
 
 def _describe(places: PlaceSettings) -> str:

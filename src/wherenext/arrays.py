@@ -1,4 +1,4 @@
-"""Array types, and the one way from a column to an array that kernels accept."""
+"""Array types, and the few things that every folder does with arrays."""
 
 from typing import Any, TypeVar
 
@@ -10,6 +10,9 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+
+#: In an array of codes or rows: no code, or no row.
+NONE = -1
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -26,3 +29,17 @@ def offsets(sizes: Any) -> Ints:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
+
+
+def hashed(values: Floats | Ints, salt: int = 0) -> Floats:
+    """Hash numbers to [0, 1), so that a sample depends on content and not on order."""
+    bits = np.asarray(values, np.float64).view(np.uint64) + np.uint64(salt * 0x9E3779B9)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return (bits >> np.uint64(11)) / 2.0**53
+
+
+def ranges(low: Ints, high: Ints) -> tuple[Ints, Ints]:
+    """Lay ranges end to end. Return where each starts, and their members."""
+    starts = offsets(high - low)
+    return starts, np.arange(starts[-1]) + np.repeat(low - starts[:-1], high - low)

@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 
 from wherenext.arrays import Floats, plain
-from wherenext.geo import METRES_PER_DEGREE
+from wherenext.calendars import local_calendar, read_clocks
+from wherenext.geo import METRES_PER_DEGREE, metres_between
 from wherenext.localtime import DAY_S, HOUR_S
-from wherenext.places.given import metres_between
-from wherenext.signals.calendar import read_clocks
-from wherenext.tables import is_personal, seconds
-from wherenext.timing.clocks import local_calendar
+from wherenext.personal import found_for, is_personal
+from wherenext.tables import seconds
 
 #: A name reaches places whose centres are this near.
 NAME_REACH_M = 250.0
@@ -49,8 +48,7 @@ def _names(places: pl.DataFrame, names: pl.DataFrame) -> pl.Series:
     if names.is_empty() or places.is_empty():
         return places["name"]
     # Each person has their own place at a shared building, and each of those takes its name.
-    owner = pl.col("place").str.extract(r"^(.*):\d+$")
-    spots = places.select("lat", "lon", owner=owner).with_row_index().drop_nulls("lat")
+    spots = places.select("lat", "lon", owner=found_for()).with_row_index().drop_nulls("lat")
     band = (pl.col("lat") * METRES_PER_DEGREE // NAME_REACH_M).cast(pl.Int64)
     near = pl.concat(names.with_columns(band=band + step) for step in (-1, 0, 1))
     pairs = (

@@ -16,9 +16,8 @@ from wherenext import execution
 from wherenext.arrays import Floats, Ints, offsets
 from wherenext.errors import InputError
 from wherenext.files import PathLike, replacing
-from wherenext.geo import METRES_PER_DEGREE
+from wherenext.geo import METRES_PER_DEGREE, metres_between
 from wherenext.localtime import DAY_S, HOUR_S
-from wherenext.places.given import metres_between
 from wherenext.tables import FIXES, FRIENDS, INSTANT, VISITS, History, conform, seconds
 
 #: The town lies where Reykjavik does, whose clocks show UTC all year. Day 0 is a Monday.

@@ -71,14 +71,6 @@ def conform(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFr
     ).select(*schema)[: frame.height]
 
 
-def is_personal() -> pl.Expr:
-    """Tell whether a visit's place is one person's, as those found from fixes are.
-
-    Such a place is named `USER:N`. It is never offered to, or counted for, anybody else.
-    """
-    return pl.col("place").str.starts_with(pl.col("user") + ":")
-
-
 def with_visit_ids(visits: pl.DataFrame) -> pl.DataFrame:
     """Give each sorted visit without an id `USER@SECONDS`, and `#2`, `#3`... to those that tie."""
     second = pl.col("start").dt.epoch("s")

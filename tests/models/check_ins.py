@@ -9,9 +9,9 @@ from wherenext.geo import METRES_PER_DEGREE
 from wherenext.models.base import Training
 from wherenext.models.tuning import Tuned
 from wherenext.signals.social import mutual
-from wherenext.signals.timeline import Vocabulary
 from wherenext.signals.world import Context, World
 from wherenext.tables import FRIENDS, VISITS, conform
+from wherenext.vocabulary import Vocabulary
 
 MONDAY = datetime(2024, 1, 1, tzinfo=UTC)
 #: The places lie along the equator, where local time is UTC.

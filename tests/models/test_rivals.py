@@ -9,7 +9,7 @@ from models.check_ins import EAST_KM, Case, check_ins
 from pytest import approx
 
 import wherenext as wn
-from wherenext.models.sparse_rows import Rows
+from wherenext.models.rivals.sparse_rows import Rows
 
 RIVALS = [wn.Sti, wn.Usg, wn.Fmc, wn.Amc, wn.Lore]
 #: The person asked about starts on Tuesday, when the others' places are on offer.

@@ -23,7 +23,7 @@ def body(page):
 
 
 def test_the_next_places_are_the_predictors(page, predictor):
-    listed = page.outlook["places"]
+    listed = page.answer["places"]
     expected = predictor.predict("person-0")
     assert [one["probability"] for one in listed] == pytest.approx(list(expected["probability"]))
     assert f"{listed[0]['title']} {listed[0]['probability']:.0%}" in body(page)[1]
@@ -55,13 +55,13 @@ def test_other_people_and_their_places_stay_out(page, town):
     for place, name, lat, lon, _ in private.rows():
         assert place not in markup and name not in markup
         assert str(round(lat, 5)) not in markup or str(round(lon, 5)) not in markup
-    assert page.crowd.busiest.height and page.crowd.forecast.withheld
+    assert page.busy.busiest.height and page.busy.forecast.withheld
 
 
 @pytest.mark.parametrize(("others", "is_named"), [(4, False), (5, True)])
 def test_a_place_new_to_the_person_is_named_only_if_five_people_go_there(others, is_named):
-    crowd = [sequence(["cafe", "clinic"] * 5, f"other-{number}") for number in range(others)]
-    visits = pl.concat([*crowd, sequence(["cafe"], start=MONDAY + timedelta(days=2))])
+    busy = [sequence(["cafe", "clinic"] * 5, f"other-{number}") for number in range(others)]
+    visits = pl.concat([*busy, sequence(["cafe"], start=MONDAY + timedelta(days=2))])
     predictor = wn.fit(visits, modes=["hidden"])
     assert "clinic" in predictor.predict("u")["place"]
     markup, words = body(report.build(predictor, "u"))
@@ -73,10 +73,10 @@ def test_a_place_new_to_the_person_is_named_only_if_five_people_go_there(others,
 def test_reasons_do_not_count_a_few_other_peoples_visits(others, monkeypatch):
     monkeypatch.setattr(reasons, "_WORTH_SAYING", -1e9)  # every reason is given
     monkeypatch.setattr(reasons, "_MOST_REASONS", 99)
-    crowd = [sequence(["cafe", "gym"] * 5, f"other-{number}") for number in range(others)]
+    busy = [sequence(["cafe", "gym"] * 5, f"other-{number}") for number in range(others)]
     own = sequence(["cafe", "gym", "home"], start=MONDAY + timedelta(days=2))
     friends = pl.DataFrame({"user": ["u"], "friend": ["other-0"]})
-    predictor = wn.fit(pl.concat([*crowd, own]), friends=friends, modes=["hidden"])
+    predictor = wn.fit(pl.concat([*busy, own]), friends=friends, modes=["hidden"])
     given = " ".join(predictor.predict("u", explain=True)["reasons"])
     assert "friend" in given and "everybody" in given
     words = body(report.build(predictor, "u"))[1]
@@ -96,7 +96,7 @@ def test_found_places_flow_by_cell_and_name_nobody_else():
     visits = simulate(8, 14).visits.drop("place", "name", "category")
     predictor = wn.fit(visits.with_columns(user="person-" + pl.col("user")), "markov-2")
     page = report.build(predictor, "person-3")
-    assert page.crowd.cell_m and page.crowd.busiest.height
+    assert page.busy.cell_m and page.busy.busiest.height
     assert body(page)[0].count("person-") == body(page)[0].count("person-3")
     assert {"Home", "Work"} <= set(page.person.titles.values())
 

@@ -7,9 +7,10 @@ from making import MONDAY, sequence
 
 import wherenext as wn
 from wherenext import timing
+from wherenext.arrays import NONE
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.models.ranking import Ranking
-from wherenext.signals.timeline import NONE, Queries
+from wherenext.signals.timeline import Queries
 from wherenext.signals.world import Context, World
 from wherenext.simulate import simulate
 

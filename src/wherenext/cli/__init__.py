@@ -10,7 +10,7 @@ import typer
 
 from wherenext.cli import evaluating, flow, modelling, predicting, reporting, serving, tables
 from wherenext.cli.display import note
-from wherenext.errors import InputError
+from wherenext.errors import InputError, respelled
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -51,6 +51,17 @@ def _start(
     """Find each person's places in GPS traces or check-ins, and say where they go next."""
 
 
+def _as_flag(argument: str, value: str) -> str:
+    """Spell a Python argument as its option, which has hyphens and no unit: --radius 50."""
+    flag = "--" + argument.removesuffix("_m").replace("_", "-")
+    return flag if value in ("", "True") else f"{flag} {value}"
+
+
+class _WithFlags(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return respelled(super().format(record), _as_flag)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Notes go to standard error, and bad input exits with status 2."""
     from wherenext.execution import show_progress
@@ -58,12 +69,13 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(100_000)  # imports make many objects, and no garbage
     atexit.register(gc.freeze)
     show_progress.set(sys.stderr.isatty())
-    log = logging.getLogger("wherenext")
-    log.handlers, log.level = [logging.StreamHandler()], logging.INFO
+    log, notes = logging.getLogger("wherenext"), logging.StreamHandler()
+    notes.setFormatter(_WithFlags())
+    log.handlers, log.level = [notes], logging.INFO
     try:
         app(arguments, prog_name="wherenext")
     except InputError as error:
-        note(f"Error: {error}")
+        note(f"Error: {respelled(str(error), _as_flag)}")
         sys.exit(2)
     except OSError as error:
         note(

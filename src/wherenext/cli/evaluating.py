@@ -11,11 +11,11 @@ from wherenext.cli.display import note, percent, print_json, print_table
 from wherenext.cli.modelling import MODEL_HELP
 from wherenext.cli.options import (
     AsJson,
+    ContextOptions,
     Inputs,
-    Placing,
-    Reading,
+    PlaceOptions,
+    ReadOptions,
     Scheduler,
-    Surroundings,
     check_outputs,
     cluster,
     with_groups,
@@ -27,9 +27,9 @@ _METRICS = {"acc1": "Acc@1", "acc5": "Acc@5", "acc10": "Acc@10", "mrr": "MRR"}
 @with_groups
 def evaluate(
     inputs: Inputs,
-    reading: Reading,
-    placing: Placing,
-    surroundings: Surroundings,
+    reading: ReadOptions,
+    placing: PlaceOptions,
+    context: ContextOptions,
     model: Annotated[list[str] | None, Option(metavar="A,B", help=MODEL_HELP)] = None,
     split: Annotated[str | None, Option(help="0.8 (default), TIME or per-user:0.8.")] = None,
     time_given: Annotated[bool, Option("--time-given", help="Reveal each target's start.")] = False,
@@ -42,10 +42,10 @@ def evaluate(
     """Score models on later visits, beside simple baselines."""
     from wherenext.models import create, split_names
 
-    check_outputs([*inputs, *surroundings.files, *filter(None, [score])], predictions)
+    check_outputs([*inputs, *context.files, *filter(None, [score])], predictions)
     models = [create(name) for names in model or () for name in split_names(names)]
-    context = surroundings.keywords(reading.timezone)
-    del context["names"]  # they change no score
+    keywords = context.keywords(reading.timezone)
+    del keywords["names"]  # they change no score
     with cluster(scheduler):
         evaluation = wn.evaluate(
             reading.read(inputs),
@@ -55,7 +55,7 @@ def evaluate(
             live=live,
             score=score,
             places=placing.settings(),
-            **context,
+            **keywords,
         )
     if predictions is not None:
         wn.write(evaluation.predictions, predictions)

@@ -52,7 +52,7 @@ def flow(
     if days is not None and not backtest:
         raise InputError("--days goes with --backtest. For the length of a forecast, use --hours.")
     origin, predictor = instant(at, timezone), wn.load(model)
-    question: dict[str, Any] = {
+    settings: dict[str, Any] = {
         "at": origin,
         "hours": hours,
         "bin_hours": bin_hours,
@@ -62,8 +62,8 @@ def flow(
         "country": predictor.context.country,
     }
     if backtest:
-        question |= {} if days is None else {"days": days}
-        tested = flows.backtest(predictor.visits, **question)
+        settings |= {} if days is None else {"days": days}
+        tested = flows.backtest(predictor.visits, **settings)
         table, listed = tested.scores, "scores"
         facts: dict[str, Any] = {
             "start": tested.start,
@@ -71,7 +71,7 @@ def flow(
             "covered": tested.covered,
         }
     else:
-        forecast = flows.forecast(predictor.visits, **question)
+        forecast = flows.forecast(predictor.visits, **settings)
         table, listed, facts = forecast.table, "rows", {"withheld": forecast.withheld}
         if cell is None:
             table = table.update(predictor.places["place", "name"], on="place")

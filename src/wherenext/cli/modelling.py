@@ -8,12 +8,12 @@ from typer import Argument, Option
 import wherenext as wn
 from wherenext.cli.display import note
 from wherenext.cli.options import (
+    ContextOptions,
     Inputs,
     ModelPath,
-    Placing,
-    Reading,
+    PlaceOptions,
+    ReadOptions,
     Scheduler,
-    Surroundings,
     check_distinct,
     cluster,
     with_groups,
@@ -30,9 +30,9 @@ MODEL_HELP = (
 def fit(
     inputs: Inputs,
     out: Annotated[Path, Option("--out", "-o", help="The model file to write.")],
-    reading: Reading,
-    placing: Placing,
-    surroundings: Surroundings,
+    reading: ReadOptions,
+    placing: PlaceOptions,
+    context: ContextOptions,
     model: Annotated[str, Option(metavar="NAME", help=MODEL_HELP)] = "ranker",
     scheduler: Scheduler = None,
 ) -> None:
@@ -40,14 +40,14 @@ def fit(
     from wherenext.models import create
     from wherenext.prediction import storage
 
-    check_distinct(out, inputs + surroundings.files)
+    check_distinct(out, inputs + context.files)
     if out.exists() and out.stat().st_size and not storage.is_model(out):
         raise InputError(f"{out} exists and is not a model. Name a new file.")
     storage.lock(out)  # refuses a missing folder before the long work
     chosen, settings = create(model), placing.settings()
-    context = surroundings.keywords(reading.timezone)
+    keywords = context.keywords(reading.timezone)
     with cluster(scheduler):
-        predictor = wn.fit(reading.read(inputs), chosen, places=settings, **context)
+        predictor = wn.fit(reading.read(inputs), chosen, places=settings, **keywords)
     predictor.save(out)
     if fitted := predictor.model.describe():
         note(f"Fitted {'; '.join(f'{name}: {value}' for name, value in fitted.items())}.")
@@ -57,23 +57,23 @@ def fit(
 @with_groups
 def update(
     model: ModelPath,
-    reading: Reading,
-    placing: Placing,
-    surroundings: Surroundings,
+    reading: ReadOptions,
+    placing: PlaceOptions,
+    context: ContextOptions,
     inputs: Annotated[list[Path] | None, Argument(metavar="INPUT...", help="New history.")] = None,
 ) -> None:
     """Add new fixes or visits to a model. Its places and weights stay as they are."""
     from wherenext.prediction.editing import editing
 
-    if not inputs and surroundings == Surroundings():
+    if not inputs and context == ContextOptions():
         raise InputError("Give something to add: history, --friends, --weather or --names.")
     history = reading.read(inputs) if inputs else wn.History()
-    context = surroundings.keywords(reading.timezone)
+    keywords = context.keywords(reading.timezone)
     with editing(model) as predictor:
         if placing.settings(predictor.settings) != predictor.settings:
             raise InputError("A model keeps the place settings it was fitted with. Fit a new one.")
         before = predictor.visits.height
-        predictor.inform(**context)
+        predictor.inform(**keywords)
         predictor.update(history)
     note(f"Visits added: {predictor.visits.height - before:,}. Saved {predictor!r}.")
 

@@ -47,7 +47,7 @@ def _context(help: str, metavar: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     format: Annotated[str | None, _reading("The format, if not the one recognised.", "NAME")] = None
     columns: Annotated[
         str | None, _reading("Which column is which: lat=Breite,time=Zeit.", "PAIRS")
@@ -87,7 +87,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Placing:
+class PlaceOptions:
     method: Annotated[
         str | None, _placing("Find places from stays (default) or TD-ADO points.", "stays|tdado")
     ] = None
@@ -106,7 +106,7 @@ class Placing:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ContextOptions:
     friends: Annotated[Path | None, _context("An edge list of friendships.", "FILE")] = None
     weather: Annotated[Path | None, _context("An hourly or daily weather table.", "FILE")] = None
     names: Annotated[Path | None, _context("Names for places: name, lat, lon.", "FILE")] = None

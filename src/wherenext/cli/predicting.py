@@ -12,11 +12,11 @@ from wherenext.cli.display import note, print_json, printable
 from wherenext.cli.modelling import MODEL_HELP
 from wherenext.cli.options import (
     AsJson,
+    ContextOptions,
     MaybeOutput,
-    Placing,
-    Reading,
+    PlaceOptions,
+    ReadOptions,
     Scheduler,
-    Surroundings,
     check_outputs,
     cluster,
     duration,
@@ -41,9 +41,9 @@ def predict(
     inputs: Annotated[
         list[Path], Argument(metavar="MODEL|INPUT...", help="A model file, or history to fit on.")
     ],
-    reading: Reading,
-    placing: Placing,
-    surroundings: Surroundings,
+    reading: ReadOptions,
+    placing: PlaceOptions,
+    context: ContextOptions,
     user: Annotated[list[str] | None, Option(help="Only this person. May be repeated.")] = None,
     top: Annotated[int, Option(metavar="K", help="How many places to list.")] = 5,
     now: Annotated[
@@ -65,18 +65,18 @@ def predict(
     """Say where people go next, when, and how surely."""
     from wherenext.prediction.storage import is_model
 
-    check_outputs(inputs + surroundings.files, out)
+    check_outputs(inputs + context.files, out)
     if (place is None) != (within is None) or (within and (at or steps > 1 or moves_only)):
         raise InputError("--place and --within go together, without --at, --steps or --moves-only.")
     horizon = None if within is None else duration(within)
     asked, arrival = instant(now, reading.timezone), instant(at, reading.timezone)
-    context = surroundings.keywords(reading.timezone)
+    keywords = context.keywords(reading.timezone)
     with cluster(scheduler):
         if is_model(inputs[0]):
-            if model or placing != Placing():
+            if model or placing != PlaceOptions():
                 raise InputError("A model file fixes the model and its places. Fit a new one.")
             predictor = wn.load(inputs[0])
-            predictor.inform(**context)
+            predictor.inform(**keywords)
             if inputs[1:]:
                 predictor.update(reading.read(inputs[1:]))
         else:
@@ -84,7 +84,7 @@ def predict(
             history, settings = reading.read(inputs), placing.settings()
             if cut := asked or arrival:
                 history = history.until(cut)
-            predictor = wn.fit(history, model or "ranker", places=settings, modes=modes, **context)
+            predictor = wn.fit(history, model or "ranker", places=settings, modes=modes, **keywords)
         if place is not None and horizon is not None:
             table = predictor.chance(place, horizon, user or None, now=asked)
         else:

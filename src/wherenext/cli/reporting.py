@@ -50,26 +50,26 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML file with a person's map, next places and week, and the model's scores."""
-    from wherenext.report import atlas, build
+    from wherenext.report import build, street_map
 
     check_distinct(out, [model])
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page. End its name in .html, unlike {out}.")
     if not out.parent.is_dir():
         raise InputError(f"Cannot write {out}: there is no folder {out.parent}.")
-    page = build(wn.load(model), user, tiles=tiles or atlas.OPENSTREETMAP)
+    page = build(wn.load(model), user, tiles=tiles or street_map.OPENSTREETMAP)
     page.save(out)
     chosen = ", who has the most visits (--user chooses)" * (user is None and page.people > 1)
     note(f"Wrote {out} on {page.person.user!r}{chosen}.")
 
 
 def _summarise(page: "Report") -> None:
-    person, start = page.person, page.outlook["start"]
+    person, start = page.person, page.answer["start"]
     typer.echo(
         f"\nPerson {person.user} is at {person.titles[person.last_place]}. "
         f"The next visit is about {start.astimezone(person.zone):%A %H:%M}."
     )
-    listed = page.outlook["places"][:3]
+    listed = page.answer["places"][:3]
     print_table(("place", "%"), ((one["title"], percent(one["probability"])) for one in listed))
     if page.accuracy is not None:
         evaluation = page.accuracy.evaluation
@@ -78,5 +78,5 @@ def _summarise(page: "Report") -> None:
         print_table(
             ("model", "Acc@1", "Acc@5"), ((name, *map(percent, row)) for name, *row in scores)
         )
-    for title, total in page.crowd.busiest.select("title", "total").head(1).rows():
+    for title, total in page.busy.busiest.select("title", "total").head(1).rows():
         typer.echo(f"\nBusiest map cell in a 24-hour forecast: {title}, {total:.0f} arrivals.")

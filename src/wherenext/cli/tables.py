@@ -8,12 +8,12 @@ from typer import Option
 import wherenext as wn
 from wherenext.cli.display import note
 from wherenext.cli.options import (
+    ContextOptions,
     Inputs,
     Output,
-    Placing,
-    Reading,
+    PlaceOptions,
+    ReadOptions,
     Scheduler,
-    Surroundings,
     check_distinct,
     check_outputs,
     cluster,
@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 
 @with_groups
 def convert(
-    inputs: Inputs, out: Output, reading: Reading, placing: Placing, surroundings: Surroundings
+    inputs: Inputs,
+    out: Output,
+    reading: ReadOptions,
+    placing: PlaceOptions,
+    context: ContextOptions,
 ) -> None:
     """Write any input as a table of fixes or of visits, as it was read.
 
@@ -52,9 +56,9 @@ def convert(
 def visits(
     inputs: Inputs,
     out: Output,
-    reading: Reading,
-    placing: Placing,
-    surroundings: Surroundings,
+    reading: ReadOptions,
+    placing: PlaceOptions,
+    context: ContextOptions,
     places_out: Annotated[Path | None, Option(help="Also write the places.")] = None,
     split: Annotated[
         str | None, Option(help="Add roles as `evaluate` would: 0.8, TIME or per-user:0.8.")
@@ -65,7 +69,7 @@ def visits(
     from wherenext.api import find_diary
     from wherenext.tables import with_visit_ids
 
-    check_outputs(inputs + surroundings.files, out, places_out)
+    check_outputs(inputs + context.files, out, places_out)
     settings, when = placing.settings(), reading.split(split)
     with cluster(scheduler):
         history = reading.read(inputs)
@@ -73,7 +77,7 @@ def visits(
             found = with_visit_ids(find_diary(history, settings, when).visits)
         else:
             found, places = wn.find_visits(
-                history, places=settings, split=when, names=surroundings.names
+                history, places=settings, split=when, names=context.names
             )
             wn.write(_filled(places), places_out)
     wn.write(_filled(found), out)

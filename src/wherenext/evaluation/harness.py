@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from wherenext import timing
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import NONE, Floats, Ints
+from wherenext.calendars import utc_day
 from wherenext.errors import InputError
 from wherenext.evaluation import metrics
 from wherenext.evaluation.outside import outside_lists
@@ -18,7 +19,6 @@ from wherenext.evaluation.splits import is_training
 from wherenext.models.base import Model, Training
 from wherenext.models.ranking import rank
 from wherenext.signals.needs import Batch, Needs
-from wherenext.signals.timeline import NONE, utc_day
 from wherenext.signals.world import Context, World
 from wherenext.tables import with_visit_ids
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import NONE, Floats, Ints
 from wherenext.errors import InputError
 from wherenext.evaluation.metrics import LISTED
-from wherenext.signals.timeline import NONE, Vocabulary
+from wherenext.vocabulary import Vocabulary
 
 _log = logging.getLogger(__name__)
 

@@ -9,12 +9,11 @@ import polars as pl
 
 from wherenext import localtime
 from wherenext.arrays import Floats, Ints, plain
+from wherenext.calendars import local_calendar, read_clocks
 from wherenext.errors import InputError
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.localtime import HOUR_S
-from wherenext.signals.calendar import read_clocks
 from wherenext.tables import seconds
-from wherenext.timing.clocks import local_calendar
 
 #: A forecast reads no further back than this.
 MEMORY = timedelta(days=365)
@@ -23,7 +22,7 @@ MIN_CELL_M, MAX_CELL_M = 10, 1_000_000
 
 
 @dataclass(frozen=True)
-class Question:
+class FlowSettings:
     """What to count, where, and in which bins.
 
     Attributes:
@@ -86,17 +85,17 @@ class Arrivals:
     """The arrivals that forecasts from `first` to `last` may read, or be checked against."""
 
     def __init__(
-        self, visits: pl.DataFrame, question: Question, first: datetime, last: datetime
+        self, visits: pl.DataFrame, settings: FlowSettings, first: datetime, last: datetime
     ) -> None:
         """Index the visits. People are counted once in each bin, and a bin begins at `last`."""
-        self.question = question
+        self.settings = settings
         visits = visits.filter(pl.col("start").is_between(first - MEMORY, last, closed="left"))
-        self.sites, visits = _at_sites(visits, question.cell_m)
-        if question.people:
-            in_bin = (seconds("start") - last.timestamp()) // question.bin_s
+        self.sites, visits = _at_sites(visits, settings.cell_m)
+        if settings.people:
+            in_bin = (seconds("start") - last.timestamp()) // settings.bin_s
             visits = visits.filter(pl.struct("site", "user", in_bin).is_first_distinct())
         self.calendar, self.zone = local_calendar(
-            self.sites, first - MEMORY, last, question.country
+            self.sites, first - MEMORY, last, settings.country
         )
         self.sites = self.sites.drop("utc_offset_min")
         site, start = (
@@ -113,10 +112,10 @@ class Arrivals:
     def shown(self, past: Events) -> Ints:
         """Return the sites that enough different people have visited."""
         pairs = pl.DataFrame({"site": past.site, "user": past.user}).unique()
-        sites = np.flatnonzero(np.bincount(pairs["site"]) >= self.question.min_people)
-        if len(sites) * self.question.bins > MAX_ROWS:
+        sites = np.flatnonzero(np.bincount(pairs["site"]) >= self.settings.min_people)
+        if len(sites) * self.settings.bins > MAX_ROWS:
             raise InputError(
-                f"{len(sites):,} sites in {self.question.bins} bins are over {MAX_ROWS:,} rows. "
+                f"{len(sites):,} sites in {self.settings.bins} bins are over {MAX_ROWS:,} rows. "
                 "Use longer bins, fewer hours or map cells."
             )
         return sites

@@ -11,7 +11,7 @@ from wherenext import execution
 from wherenext.arrays import Floats
 from wherenext.errors import InputError
 from wherenext.flow import baselines, rates
-from wherenext.flow.arrivals import Arrivals, Question
+from wherenext.flow.arrivals import Arrivals, FlowSettings
 from wherenext.flow.forecasting import in_utc, span, whole_hour
 from wherenext.localtime import HOUR_S
 
@@ -42,16 +42,16 @@ def backtest(
     """Forecast each horizon of the `days` before `at` from earlier visits only, and score it.
 
     `at` is by default the last whole hour of the visits. The first week of the visits is never
-    scored. The options are the fields of `Question`.
+    scored. The options are the fields of `FlowSettings`.
     """
-    question = Question(**options)
-    hours, horizon = question.hours, timedelta(hours=question.hours)
+    settings = FlowSettings(**options)
+    hours, horizon = settings.hours, timedelta(hours=settings.hours)
     if horizon > _WEEK or not hours / 24 <= days <= MAX_DAYS:
         raise InputError(
             f"A backtest looks at most 168 hours ahead, over at most {MAX_DAYS} days that hold at "
             "least one horizon. Change the hours or the days."
         )
-    earliest, latest = span(visits, question)
+    earliest, latest = span(visits, settings)
     end = whole_hour(latest) if at is None else min(in_utc(at), whole_hour(latest))
     count = min(timedelta(days), end - earliest - _WEEK) // horizon
     if count < 1:
@@ -60,7 +60,7 @@ def backtest(
             f"these start at {earliest:%F %R}. Add history, or forecast without a backtest."
         )
     start = end - count * horizon
-    arrivals = Arrivals(visits, question, start, end)
+    arrivals = Arrivals(visits, settings, start, end)
     origins = [(start + number * horizon).timestamp() for number in range(count)]
     sums = pl.DataFrame(
         row
@@ -69,7 +69,7 @@ def backtest(
     )
     if sums.is_empty():
         raise InputError(
-            f"No site had {question.min_people} visitors before {end:%F %R} UTC. Lower the "
+            f"No site had {settings.min_people} visitors before {end:%F %R} UTC. Lower the "
             "least number of people, or count by larger map cells."
         )
     scores = _summarise(sums)
@@ -79,13 +79,13 @@ def backtest(
 
 def _score(origin: float, arrivals: Arrivals) -> list[dict[str, str | float]]:
     """Return each method's sums for one horizon."""
-    question, past = arrivals.question, arrivals.before(origin)
+    settings, past = arrivals.settings, arrivals.before(origin)
     sites = arrivals.shown(past)
     if not len(sites):
         return []
-    came = arrivals.events.between(origin, origin + question.hours * HOUR_S)
-    in_bin = ((came.start - origin) // question.bin_s).astype(np.int64)
-    actual = arrivals.tally(came.site, in_bin, sites, question.bins)
+    came = arrivals.events.between(origin, origin + settings.hours * HOUR_S)
+    in_bin = ((came.start - origin) // settings.bin_s).astype(np.int64)
+    actual = arrivals.tally(came.site, in_bin, sites, settings.bins)
     forecasts = {
         "wherenext": rates.expected(arrivals, past, sites, origin, origin),
         "same hour, mean of earlier weeks": baselines.same_hour(arrivals, past, sites, origin),

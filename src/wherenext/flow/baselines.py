@@ -15,9 +15,9 @@ def same_hour(arrivals: Arrivals, past: Events, sites: Ints, origin: float) -> F
     weeks = min(max((origin - past.start[0]) // WEEK_S, 1), _WEEKS)
     began = arrivals.clocks(np.arange(arrivals.zone.max() + 1), np.array([origin]))[:, 0]
     since_h = _local_hours(past.clock) - _local_hours(began)[arrivals.zone[past.site]]
-    in_bin = (since_h % _WEEK_H // arrivals.question.bin_hours).astype(np.int64)
-    in_bin[since_h < -weeks * _WEEK_H] = arrivals.question.bins
-    return np.asarray(arrivals.tally(past.site, in_bin, sites, arrivals.question.bins) / weeks)
+    in_bin = (since_h % _WEEK_H // arrivals.settings.bin_hours).astype(np.int64)
+    in_bin[since_h < -weeks * _WEEK_H] = arrivals.settings.bins
+    return np.asarray(arrivals.tally(past.site, in_bin, sites, arrivals.settings.bins) / weeks)
 
 
 def level_by_profile(arrivals: Arrivals, past: Events, sites: Ints, origin: float) -> Floats:
@@ -25,17 +25,17 @@ def level_by_profile(arrivals: Arrivals, past: Events, sites: Ints, origin: floa
 
     Everybody's hours stand in for those of a site with few arrivals.
     """
-    question, age_days = arrivals.question, (origin - past.start) / DAY_S
+    settings, age_days = arrivals.settings, (origin - past.start) / DAY_S
     recent = np.bincount(past.site, 0.5 ** (age_days / _LEVEL_HALF_LIFE_DAYS))[sites]
     days = np.sum(0.5 ** ((np.arange(np.ceil(age_days[0])) + 0.5) / _LEVEL_HALF_LIFE_DAYS))
     hour = past.clock["hour"].astype(np.int64)
     profile = arrivals.tally(past.site, hour, sites, 24)
     profile += _PROFILE_PRIOR * np.bincount(hour, minlength=24) / len(hour)
     profile *= (recent / days / profile.sum(axis=1))[:, None]
-    midpoints = origin + (np.arange(question.hours) + 0.5) * HOUR_S
+    midpoints = origin + (np.arange(settings.hours) + 0.5) * HOUR_S
     ahead = arrivals.clocks(np.arange(arrivals.zone.max() + 1), midpoints)["hour"].astype(np.int64)
     hourly = np.take_along_axis(profile, ahead[arrivals.zone[sites]], axis=1)
-    return np.asarray(hourly.reshape(len(sites), question.bins, -1).sum(axis=2))
+    return np.asarray(hourly.reshape(len(sites), settings.bins, -1).sum(axis=2))
 
 
 def _local_hours(clock: np.ndarray) -> Floats:

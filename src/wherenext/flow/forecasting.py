@@ -9,7 +9,7 @@ import polars as pl
 
 from wherenext.errors import InputError
 from wherenext.flow import rates
-from wherenext.flow.arrivals import MEMORY, Arrivals, Question
+from wherenext.flow.arrivals import MEMORY, Arrivals, FlowSettings
 
 _HOUR = timedelta(hours=1)
 
@@ -34,10 +34,10 @@ def forecast(visits: pl.DataFrame, *, at: datetime | None = None, **options: Any
     Args:
         visits: Visits that all have a place, such as a predictor's `visits`.
         at: When the first bin starts. By default, the whole hour after the last visit starts.
-        **options: The fields of `Question`, such as `hours`, `cell_m` and `min_people`.
+        **options: The fields of `FlowSettings`, such as `hours`, `cell_m` and `min_people`.
     """
-    question = Question(**options)
-    earliest, latest = span(visits, question)
+    settings = FlowSettings(**options)
+    earliest, latest = span(visits, settings)
     at = whole_hour(latest) + _HOUR if at is None else in_utc(at)
     if at <= earliest:
         raise InputError(
@@ -50,13 +50,13 @@ def forecast(visits: pl.DataFrame, *, at: datetime | None = None, **options: Any
         )
     # Silence after the last visit is the end of the data, and not an empty town.
     known = min(at, latest + timedelta(seconds=1))
-    arrivals = Arrivals(visits, question, known, at)
+    arrivals = Arrivals(visits, settings, known, at)
     past = arrivals.before(known.timestamp())
     sites = arrivals.shown(past)
     counts = rates.expected(arrivals, past, sites, at.timestamp(), known.timestamp())
 
-    length = question.bin_hours * _HOUR
-    bins = pl.DataFrame({"start": [at + number * length for number in range(question.bins)]})
+    length = settings.bin_hours * _HOUR
+    bins = pl.DataFrame({"start": [at + number * length for number in range(settings.bins)]})
     table = arrivals.sites[sites].join(
         bins.with_columns(end=pl.col("start") + length), how="cross", maintain_order="left_right"
     )
@@ -64,11 +64,11 @@ def forecast(visits: pl.DataFrame, *, at: datetime | None = None, **options: Any
     return Flow(table.with_columns(expected=counts.ravel()), int(withheld))
 
 
-def span(visits: pl.DataFrame, question: Question) -> tuple[datetime, datetime]:
-    """Return the first and the last start, or refuse visits that cannot answer the question."""
+def span(visits: pl.DataFrame, settings: FlowSettings) -> tuple[datetime, datetime]:
+    """Return the first and the last start, or refuse visits that do not suit the settings."""
     if visits.is_empty():
         raise InputError("There are no visits to forecast from. Fit a model on some history first.")
-    if question.cell_m is not None and visits["lat"].null_count() == visits.height:
+    if settings.cell_m is not None and visits["lat"].null_count() == visits.height:
         raise InputError(
             "These visits have no coordinates. Leave out the cell size to count by place."
         )

@@ -47,8 +47,8 @@ def expected(arrivals: Arrivals, past: Events, sites: Ints, origin: float, known
 
     `past` is complete up to the instant `known`: silence before it is taken as real.
     """
-    question = arrivals.question
-    counts = np.zeros((len(sites), question.bins))
+    settings = arrivals.settings
+    counts = np.zeros((len(sites), settings.bins))
     if not len(sites):
         return counts
     age_days = (known - past.start) / DAY_S
@@ -60,14 +60,14 @@ def expected(arrivals: Arrivals, past: Events, sites: Ints, origin: float, known
 
     seen = sparse.csr_array((memory, (past.site, slot)), (len(arrivals.zone), _SLOTS))
     mix = seen.sum(axis=0) / memory.sum()
-    midpoints = origin + (np.arange(question.hours) + 0.5) * HOUR_S
+    midpoints = origin + (np.arange(settings.hours) + 0.5) * HOUR_S
     zones, zone = np.unique(arrivals.zone[sites], return_inverse=True)
     for number, ahead in enumerate(_slots(arrivals.clocks(zones, midpoints))):
         in_zone = np.flatnonzero(zone == number)
         for rows in np.array_split(in_zone, len(in_zone) // _CHUNK + 1):
             lift = _lift(seen[sites[rows]], mix, ahead)
             hourly = per_hour[sites[rows], None] * crowd[ahead] * lift
-            counts[rows] = hourly.reshape(len(rows), question.bins, -1).sum(axis=2)
+            counts[rows] = hourly.reshape(len(rows), settings.bins, -1).sum(axis=2)
     return counts
 
 

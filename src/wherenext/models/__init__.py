@@ -19,11 +19,11 @@ BUILT_IN = {
     "equal-markov": "markov:EqualMarkov",
     "most-frequent": "baselines:MostFrequent",
     "repeat-last": "baselines:RepeatLast",
-    "sti": "sti:Sti",
-    "usg": "usg:Usg",
-    "fmc": "fmc:Fmc",
-    "amc": "amc:Amc",
-    "lore": "lore:Lore",
+    "sti": "rivals.sti:Sti",
+    "usg": "rivals.usg:Usg",
+    "fmc": "rivals.fmc:Fmc",
+    "amc": "rivals.amc:Amc",
+    "lore": "rivals.lore:Lore",
 }
 
 

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Floats, Ints, hashed
 from wherenext.signals.needs import Batch, Needs
-from wherenext.signals.world import World, chance
+from wherenext.signals.world import World
 
 #: The ways of asking: from the end of the last visit, partway through it, or with the time given.
 MODES = ("hidden", "live", "given")
@@ -34,7 +34,7 @@ class Training:
         """Return at most so many of these rows, chosen by their content."""
         if len(rows) <= most:
             return rows
-        return rows[np.sort(np.argsort(chance(self.world.timeline.start[rows]))[:most])]
+        return rows[np.sort(np.argsort(hashed(self.world.timeline.start[rows]))[:most])]
 
 
 @dataclass

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, Singles
+from wherenext.arrays import NONE, Floats, Ints, Singles
 from wherenext.compiled import inner, kernel
 from wherenext.models.base import Model
 from wherenext.signals.memory import Column
 from wherenext.signals.needs import Batch
-from wherenext.signals.timeline import NONE
 
 
 class Ranking(NamedTuple):

@@ -3,14 +3,9 @@
 import numpy as np
 
 from wherenext.arrays import Floats, Ints
-from wherenext.compiled import kernel
-from wherenext.geo import haversine_m
+from wherenext.geo import km_between
 from wherenext.models.base import Training
-from wherenext.models.sparse_rows import ranges
 from wherenext.signals.needs import Batch
-
-#: The rivals read so many of a person's latest visits, which bounds the cost of a query.
-LATEST_VISITS = 200
 
 
 def min_max(batch: Batch, values: Floats) -> Floats:
@@ -29,20 +24,6 @@ def from_logs(batch: Batch, logs: Floats) -> Floats:
     return np.asarray(np.fmax(np.exp(logs - batch.extreme(np.fmax, logs)), 0))
 
 
-def by_code(table: np.ndarray, codes: Ints) -> np.ndarray:
-    """Return a table's rows, with zeros for a stranger and for codes newer than the fit."""
-    is_known = (codes >= 0) & (codes < len(table))
-    found = np.zeros((len(codes), *table.shape[1:]), table.dtype)
-    found[is_known] = table[codes[is_known]]
-    return found
-
-
-def latest_visits(batch: Batch) -> tuple[Ints, Ints]:
-    """Return where each query's latest visits start, and their rows in the timeline."""
-    queries = batch.queries
-    return ranges(np.maximum(queries.first, queries.row - LATEST_VISITS), queries.row)
-
-
 def arrivals(training: Training) -> Ints:
     """Return the training rows that directly follow a training row of the same person."""
     rows, user = training.rows, training.world.user[training.rows]
@@ -57,14 +38,6 @@ def lacking(training: Training) -> list[str]:
         "friends": len(world.around.graph.friend) == 0,
     }
     return [name for name, is_lacking in lacks.items() if is_lacking]
-
-
-@kernel
-def km_between(lat_a: Floats, lon_a: Floats, lat_b: Floats, lon_b: Floats) -> Floats:
-    km = np.zeros(len(lat_a), np.float64)
-    for row in range(len(km)):
-        km[row] = haversine_m(lat_a[row], lon_a[row], lat_b[row], lon_b[row]) / 1000
-    return km
 
 
 def steps_km(training: Training) -> Floats:

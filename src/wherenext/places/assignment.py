@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from wherenext.arrays import Flags, Floats, Ints, plain
 from wherenext.compiled import kernel
-from wherenext.geo import EARTH_RADIUS_M
+from wherenext.geo import in_space
+from wherenext.personal import personal_id
 from wherenext.tables import conform
 
 #: Where people's own places are. `clustered` marks the density peaks of a fit. `known_as` is
@@ -38,14 +38,6 @@ class _Queue(NamedTuple):
     is_fixed: Flags
     has_id: Flags
     is_found: Flags
-
-
-def in_space(lat: ArrayLike, lon: ArrayLike) -> Floats:
-    """Return points as metres from the Earth's centre, where no meridian or pole is special."""
-    lat, lon = np.radians(np.asarray(lat)), np.radians(np.asarray(lon))
-    across = np.cos(lat)
-    on_unit_sphere = np.column_stack([across * np.cos(lon), across * np.sin(lon), np.sin(lat)])
-    return plain(EARTH_RADIUS_M * on_unit_sphere, np.float64)
 
 
 def assign(
@@ -124,7 +116,7 @@ def _new_ids(users: pl.Series, taken: pl.Series) -> Iterator[str]:
     """Yield for each of some sorted users their lowest `USER:N` that is still free."""
     used = set(taken.unique())
     for user, wanting in itertools.groupby(users):
-        free = (place for n in itertools.count(1) if (place := f"{user}:{n}") not in used)
+        free = (place for n in itertools.count(1) if (place := personal_id(user, n)) not in used)
         yield from itertools.islice(free, len(list(wanting)))
 
 

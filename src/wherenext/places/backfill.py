@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherenext.arrays import Flags, Floats
-from wherenext.places.assignment import in_space
+from wherenext.geo import in_space
 from wherenext.places.cleaning import NO_FIXES, Dropped, Fix, Trace, joined
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.stays import STAY, Stays, as_stays, detect, with_open_stay

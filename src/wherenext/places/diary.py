@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from wherenext.arrays import Ints
+from wherenext.geo import metres_between
 from wherenext.places.assignment import ANCHORS
-from wherenext.places.given import metres_between
 from wherenext.places.tails import TAILS
 from wherenext.tables import VISITS
 

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from wherenext.arrays import Floats
-from wherenext.geo import EARTH_RADIUS_M, METRES_PER_DEGREE
-from wherenext.places.assignment import in_space
+from wherenext.geo import EARTH_RADIUS_M, METRES_PER_DEGREE, in_space
 
 #: Points are summed on a grid of this many radii, so that a home is not a million pairs.
 CELL_RADII = 0.2

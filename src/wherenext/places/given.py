@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from wherenext.errors import InputError
-from wherenext.geo import METRES_PER_DEGREE
+from wherenext.geo import metres_between
+from wherenext.personal import is_personal
 from wherenext.places.cleaning import Dropped, at_zero, on_the_globe
 from wherenext.places.ordering import in_order, tied_rows
-from wherenext.tables import is_personal
 
 #: Visits to one place with no more than this between them are pieces of one stay.
 SEAM = timedelta(minutes=1)
@@ -57,12 +57,6 @@ def not_given(stays: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
         shorter = pl.min_horizontal(end - _START, until - since)
         repeated |= pairs.select(since.is_not_null() & (shared * 2 >= shorter)).to_series()
     return stays.filter(~repeated)
-
-
-def metres_between(lat: pl.Expr, lon: pl.Expr) -> pl.Expr:
-    """Return the distance from each row to another point, which is at most a few km away."""
-    east = ((pl.col("lon") - lon + 180) % 360 - 180) * lat.radians().cos()
-    return ((pl.col("lat") - lat) ** 2 + east**2).sqrt() * METRES_PER_DEGREE
 
 
 def _check_found_places(visits: pl.DataFrame, radius_m: float) -> None:

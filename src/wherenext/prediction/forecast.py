@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from wherenext import timing
-from wherenext.arrays import Floats
+from wherenext.arrays import NONE, Floats
 from wherenext.errors import InputError
 from wherenext.models.base import Model
 from wherenext.models.ranking import Ranking, rank
@@ -19,9 +19,9 @@ from wherenext.prediction.ledger import DETAILS, Details
 from wherenext.prediction.steps import MAX_STEPS, look_ahead
 from wherenext.signals.memory import MAX_CANDIDATES
 from wherenext.signals.needs import Batch
-from wherenext.signals.timeline import NONE, Vocabulary
 from wherenext.signals.world import World
 from wherenext.tables import instants
+from wherenext.vocabulary import Vocabulary
 
 #: The columns of the 80% intervals, as low, expected and high.
 TIMES = tuple(

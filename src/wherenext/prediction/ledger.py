@@ -15,14 +15,16 @@ import polars as pl
 
 from wherenext import localtime, readers
 from wherenext import places as placing
-from wherenext.arrays import Flags, Floats, Ints, offsets
+from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
+from wherenext.calendars import utc_day
 from wherenext.labels import label_places
+from wherenext.personal import belongs_to, is_personal
 from wherenext.places import Diary, PlaceSettings
 from wherenext.signals.needs import Needs
 from wherenext.signals.social import mutual
-from wherenext.signals.timeline import NONE, Timeline, utc_day
+from wherenext.signals.timeline import Timeline
 from wherenext.signals.world import Context, World
-from wherenext.tables import History, is_personal, seconds
+from wherenext.tables import History, seconds
 
 DETAILS = ("name", "label", "lat", "lon")
 Details = tuple[str | None, str | None, float | None, float | None]
@@ -82,10 +84,10 @@ class Ledger:
     @property
     def diary(self) -> Diary:
         """Everybody's visits, as they are now."""
-        self.fold()
+        self.merge()
         return self._diary
 
-    def fold(self) -> None:
+    def merge(self) -> None:
         """Bring the people who were set aside back into the table."""
         if self._changed:
             others = _without(self._diary, list(self._changed))
@@ -130,7 +132,7 @@ class Ledger:
         self.context = replace(self.context, friends=friends, community=community)
         self._reset(rest)
         visited = set(rest.visits["place"].unique())
-        withdrawn = (place for place in self.context.places.codes if place.startswith(f"{user}:"))
+        withdrawn = (place for place in self.context.places.codes if belongs_to(place, user))
         return sorted({*theirs, *withdrawn} - visited)
 
     def knows(self, user: str) -> bool:
@@ -143,7 +145,7 @@ class Ledger:
 
     def everybody(self) -> People:
         """Return everybody who has a visit, in the order of their ids."""
-        self.fold()
+        self.merge()
         columns: list[Any] = [column[self.world.people] for column in self._indexed[1:]]
         return People(self.world.timeline, *columns)
 
@@ -208,7 +210,7 @@ class Ledger:
         place = self.context.places.ids[code] or ""
         name, label, lat, lon = self._detail_lists
         indexed = (name[code], label[code], lat[code], lon[code]) if code < len(name) else _UNKNOWN
-        if user in self._changed and (indexed == _UNKNOWN or place.startswith(f"{user}:")):
+        if user in self._changed and (indexed == _UNKNOWN or belongs_to(place, user)):
             return self._changed[user].details.get(place, indexed)
         return indexed
 

@@ -13,8 +13,8 @@ from wherenext.models.base import Model
 from wherenext.places import Diary, PlaceSettings
 from wherenext.prediction import storage
 from wherenext.prediction.ledger import Ledger
-from wherenext.signals.timeline import Vocabulary
 from wherenext.signals.world import Context
+from wherenext.vocabulary import Vocabulary
 
 
 def pack(

@@ -131,7 +131,7 @@ class Predictor:
         people = ledger.people([user := str(user)])
         queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
         if ledger.is_behind(queries.day):
-            ledger.fold()
+            ledger.merge()
             people = ledger.people([user])
             queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
         world = ledger.world
@@ -247,7 +247,7 @@ class Predictor:
         self, user: Users, now: When | None, at: When | None
     ) -> tuple[pl.Series, World, Queries, Ints]:
         ledger = self._ledger
-        ledger.fold()
+        ledger.merge()
         if user is None:
             people = ledger.everybody()
             names = self.context.users.decode(people.user)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import NONE, Floats, Ints
 from wherenext.models.base import Model
 from wherenext.signals import chain
 from wherenext.signals.needs import FAMILIES, Batch
-from wherenext.signals.timeline import NONE
 
 _MOST_REASONS = 3
 _WORTH_SAYING = 0.03  # of the place's probability

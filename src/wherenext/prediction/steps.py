@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import Ints, offsets
+from wherenext.arrays import NONE, Ints, offsets
 from wherenext.models.base import Model
 from wherenext.models.ranking import Ranking, rank
 from wherenext.signals.needs import Batch
-from wherenext.signals.timeline import NONE, Queries, Timeline
+from wherenext.signals.timeline import Queries, Timeline
 from wherenext.signals.world import World
 
 MAX_STEPS = 20

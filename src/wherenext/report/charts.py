@@ -4,7 +4,7 @@ import html
 from typing import Any
 
 from wherenext.report.accuracy import Accuracy
-from wherenext.report.crowd import Crowd
+from wherenext.report.busy_sites import BusySites
 from wherenext.report.person import Person
 
 Figure = dict[str, Any]
@@ -103,10 +103,10 @@ def calibration(accuracy: Accuracy) -> Figure:
     return _figure([ideal, found], 340, xaxis=x_axis, yaxis=y_axis)
 
 
-def flow(crowd: Crowd, person: Person) -> Figure:
+def flow(busy: BusySites, person: Person) -> Figure:
     """Show the expected arrivals at each busy site, hour by hour."""
-    starts = [start.astimezone(person.zone) for start in crowd.busiest["start"][0]]
-    titles, expected = crowd.busiest["title"].to_list(), crowd.busiest["expected"].to_list()
+    starts = [start.astimezone(person.zone) for start in busy.busiest["start"][0]]
+    titles, expected = busy.busiest["title"].to_list(), busy.busiest["expected"].to_list()
     hovers = [
         [
             f"{_text(title, _LONGEST_HOVER)}<br>{start:%a %H:%M}<br>{count:.2f} arrivals expected"

@@ -56,7 +56,7 @@ def run(folder: PathLike) -> Demo:
             "visits.csv": predictor.visits,
             "places.csv": predictor.places,
             "predictions.csv": predictor.predict(),
-            "flow.csv": report.crowd.forecast.table,
+            "flow.csv": report.busy.forecast.table,
         }
         for name, table in tables.items():
             write(table, draft / name)
@@ -85,7 +85,7 @@ def _filling(folder: Path) -> Iterator[Path]:
 def _check_ours(folder: Path) -> None:
     """Refuse a folder where writing would replace anything but the demo's own, unchanged files."""
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Choose another --out.")
+        raise InputError(f"{folder} is not a folder. Choose another folder.")
     try:
         digests = dict(json.loads((folder / RECEIPT).read_bytes())["sha256"])
     except FileNotFoundError:
@@ -101,7 +101,7 @@ def _check_ours(folder: Path) -> None:
 def _foreign(path: Path) -> InputError:
     return InputError(
         f"The demo would replace {path}, which it did not write or which has changed since. "
-        "Move that file, or choose another --out."
+        "Move that file, or choose another folder."
     )
 
 

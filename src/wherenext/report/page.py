@@ -9,20 +9,20 @@ from typing import Any
 from wherenext.files import PathLike, replacing
 from wherenext.models.base import Model
 from wherenext.prediction.predictor import Predictor
-from wherenext.report import accuracy, atlas, charts, crowd, predictability, wording
+from wherenext.report import accuracy, busy_sites, charts, predictability, street_map, wording
 from wherenext.report.accuracy import Accuracy
-from wherenext.report.crowd import Crowd
-from wherenext.report.outlook import outlook
+from wherenext.report.busy_sites import BusySites
+from wherenext.report.next_places import next_places
 from wherenext.report.person import NEARBY_M, Person
 from wherenext.report.predictability import Predictability
 
 _ASSETS, _LEAFLET = ("wherenext.report", "assets"), ("xstatic.pkg.leaflet", "data")
 _LIMITS = {
-    "min_people": crowd.MIN_PEOPLE,
+    "min_people": busy_sites.MIN_PEOPLE,
     "min_targets": accuracy.MIN_TARGETS,
     "max_visits_each": accuracy.MAX_VISITS_EACH,
     "min_visits": predictability.MIN_VISITS,
-    "max_places": atlas.MAX_PLACES,
+    "max_places": street_map.MAX_PLACES,
     "nearby_km": NEARBY_M // 1000,
 }
 
@@ -34,10 +34,10 @@ class Report:
     person: Person
     model: Model
     people: int
-    outlook: dict[str, Any]
+    answer: dict[str, Any]
     predictability: Predictability | None
     accuracy: Accuracy | None
-    crowd: Crowd
+    busy: BusySites
     tiles: str
     simulated: bool
 
@@ -52,11 +52,11 @@ class Report:
 
     def to_html(self) -> str:
         """Return the page, with its scripts, styles and data inside it."""
-        layers = atlas.layers(self.person, self.outlook["places"], self.crowd)
+        layers = street_map.layers(self.person, self.answer["places"], self.busy)
         guard = _read(*_ASSETS, "guard.js")
         scripts = [_read(*_LEAFLET, "leaflet.js"), _read(*_ASSETS, "map.js")] if layers else []
         scripts += [_read("plotly", "package_data", "plotly.min.js"), _read(*_ASSETS, "charts.js")]
-        origin = atlas.tile_origin(self.tiles)
+        origin = street_map.tile_origin(self.tiles)
         template = wording.templates(self.person.zone).get_template("page.html")
         return template.render(
             vars(self),
@@ -65,7 +65,7 @@ class Report:
             layers=layers,
             figures=self._figures(),
             tile_origin=origin,
-            is_openstreetmap=self.tiles == atlas.OPENSTREETMAP,
+            is_openstreetmap=self.tiles == street_map.OPENSTREETMAP,
             policy=_policy([guard, *scripts], origin if layers else ""),
             guard=guard,
             scripts=scripts,
@@ -77,8 +77,8 @@ class Report:
         if self.accuracy is not None:
             figures["comparison"] = charts.comparison(self.accuracy)
             figures["calibration"] = charts.calibration(self.accuracy)
-        if self.crowd.busiest.height:
-            figures["flow"] = charts.flow(self.crowd, self.person)
+        if self.busy.busiest.height:
+            figures["flow"] = charts.flow(self.busy, self.person)
         return figures
 
 
@@ -86,7 +86,7 @@ def build(
     predictor: Predictor,
     user: str | None = None,
     *,
-    tiles: str = atlas.OPENSTREETMAP,
+    tiles: str = street_map.OPENSTREETMAP,
     simulated: bool = False,
 ) -> Report:
     """Work out a report. The predictor is left as it is.
@@ -96,17 +96,17 @@ def build(
         tiles: Where the street map comes from, if the reader asks for one.
         simulated: Say on the page that the data is made up.
     """
-    atlas.tile_origin(tiles)  # a bad address is refused before the long work
+    street_map.tile_origin(tiles)  # a bad address is refused before the long work
     visits, places = predictor.visits, predictor.places
     person = Person.among(visits, places, None if user is None else str(user))
     return Report(
         person=person,
         model=predictor.model,
         people=visits["user"].n_unique(),
-        outlook=outlook(predictor, visits, person),
+        answer=next_places(predictor, visits, person),
         predictability=predictability.measure(person.visits["place"].to_list()),
         accuracy=accuracy.assess(predictor, visits, person.user),
-        crowd=crowd.forecast(visits, places, person, predictor.context.country),
+        busy=busy_sites.forecast(visits, places, person, predictor.context.country),
         tiles=tiles,
         simulated=simulated,
     )

@@ -11,15 +11,16 @@ import numpy as np
 import polars as pl
 
 from wherenext.arrays import plain
+from wherenext.calendars import local_calendar, read_clocks, zone_names
 from wherenext.errors import UnknownUserError
-from wherenext.places.given import metres_between
-from wherenext.signals.calendar import read_clocks, zone_names
+from wherenext.geo import metres_between
+from wherenext.personal import belongs_to
 from wherenext.tables import seconds
-from wherenext.timing.clocks import local_calendar
 
 #: How far from a person's last position still counts as their surroundings.
 NEARBY_M = 30_000
 
+_HASH_HEAD = r"^[0-9a-f]{8}(?=[0-9a-f-]{16,}$)"
 _TICK_S = 15 * 60
 #: A longer stay is usually a logger switched off.
 _LONGEST_STAY_S = timedelta(days=3).total_seconds()
@@ -27,10 +28,8 @@ _LONGEST_STAY_S = timedelta(days=3).total_seconds()
 
 def title(place: str, name: str | None, label: str | None = None, user: str = "") -> str:
     """Call a place by its name, else its label, else its id without the owner or a hash's tail."""
-    short = re.fullmatch(rf"{re.escape(user)}:(\d+)|([0-9a-f]{{8}})[0-9a-f-]{{16,}}", place)
-    return (
-        name or (label and label.title()) or (f"Place {short[1] or short[2]}" if short else place)
-    )
+    short = re.search(r"(?<=:)\d+$" if belongs_to(place, user) else _HASH_HEAD, place)
+    return name or (label and label.title()) or (f"Place {short[0]}" if short else place)
 
 
 @dataclass(frozen=True)

@@ -43,5 +43,5 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Change --host or --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Change `host=` or `port=`."
         ) from error

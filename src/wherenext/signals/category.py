@@ -2,11 +2,10 @@
 
 from enum import IntEnum
 
-from wherenext.arrays import Singles
+from wherenext.arrays import NONE, Singles
 from wherenext.compiled import allocating, inner
-from wherenext.signals.containers import Counter, Record, Records, count, counted, new_counter, pair
+from wherenext.containers import Counter, Record, Records, count, counted, new_counter, pair
 from wherenext.signals.memory import Memory, offered, slot_before
-from wherenext.signals.timeline import NONE
 
 _PART_H = 3
 _PARTS = 24 // _PART_H

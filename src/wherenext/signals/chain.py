@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Ints, Singles
+from wherenext.arrays import NONE, Ints, Singles
 from wherenext.compiled import allocating, inner
-from wherenext.signals.containers import (
+from wherenext.containers import (
     LINK,
     Index,
     Records,
@@ -21,7 +21,6 @@ from wherenext.signals.containers import (
     pair,
 )
 from wherenext.signals.memory import Memory, offer_own, offered, slot_before
-from wherenext.signals.timeline import NONE
 
 MAX_ORDER = 10
 SUCCESSORS = 24

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Flags, Floats, Ints, Singles
+from wherenext.arrays import NONE, Flags, Floats, Ints, Singles
 from wherenext.compiled import allocating, inner
-from wherenext.geo import haversine_m
-from wherenext.signals.containers import (
+from wherenext.containers import (
     Index,
     Record,
     clear,
@@ -23,6 +22,7 @@ from wherenext.signals.containers import (
     nones,
     promote,
 )
+from wherenext.geo import haversine_m
 from wherenext.signals.logs import (
     AREA_DEG,
     BLOCK_DEG,
@@ -36,7 +36,6 @@ from wherenext.signals.logs import (
     span,
 )
 from wherenext.signals.memory import Memory, offer, offer_own, offered, slot_before
-from wherenext.signals.timeline import NONE
 
 _MOVES, _NEARBY, _AREA, _COMMUNITY, FRIENDS = range(5)
 POLLED_FRIENDS = 24

@@ -3,12 +3,11 @@
 import math
 from enum import IntEnum
 
-from wherenext.arrays import Singles
+from wherenext.arrays import NONE, Singles
 from wherenext.compiled import inner
+from wherenext.containers import Record, Records
 from wherenext.geo import haversine_m
-from wherenext.signals.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
-from wherenext.signals.timeline import NONE
 
 
 class Column(IntEnum):

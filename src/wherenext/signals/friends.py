@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, Singles
+from wherenext.arrays import NONE, Floats, Ints, Singles
 from wherenext.compiled import allocating, inner
-from wherenext.signals.containers import Index, enter, find, new_index, nones
+from wherenext.containers import Index, enter, find, new_index, nones
 from wherenext.signals.crowd import FRIENDS, POLLED_FRIENDS, Polls, poll_log
 from wherenext.signals.logs import Crowd, span
 from wherenext.signals.memory import Memory, offered
-from wherenext.signals.timeline import NONE
 
 _FOREVER = 2**40
 

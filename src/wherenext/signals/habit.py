@@ -5,13 +5,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from wherenext.arrays import Singles
+from wherenext.arrays import NONE, Singles
 from wherenext.compiled import allocating, inner
+from wherenext.containers import Record, Records
 from wherenext.localtime import DAY_S
-from wherenext.signals.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
 from wherenext.signals.moment import hours_apart, log_hours
-from wherenext.signals.timeline import NONE
 
 _HALF_LIVES_STEPS = (3.0, 12.0, 50.0)
 _HALF_LIVES_DAYS = (1.0, 7.0, 30.0)

@@ -5,12 +5,13 @@ Asked at midnight, the question is where the person goes in the morning, not whe
 
 import math
 
+from wherenext.arrays import NONE
+from wherenext.calendars import Calendar, is_day_off, read_clock
 from wherenext.compiled import inner
+from wherenext.containers import Record, Records
 from wherenext.localtime import HOUR_S
-from wherenext.signals.calendar import Calendar, is_day_off, read_clock
-from wherenext.signals.containers import Record, Records
 from wherenext.signals.memory import Memory
-from wherenext.signals.timeline import NONE, Timeline
+from wherenext.signals.timeline import Timeline
 
 _STAYS, _HALVINGS = 24, 6
 _LONG_H = 3

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wherenext.arrays import Flags, Floats, Ints, offsets
+from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
+from wherenext.calendars import Calendar, read_clocks, utc_day
 from wherenext.compiled import inner, kernel
+from wherenext.containers import first_not_below, pair
 from wherenext.localtime import DAY_S
-from wherenext.signals.calendar import Calendar, read_clocks
-from wherenext.signals.containers import first_not_below, pair
-from wherenext.signals.timeline import NONE, Timeline, utc_day
+from wherenext.signals.timeline import Timeline
 
 BLOCK_DEG, AREA_DEG = 0.004, 0.2
 DAY_PARTS = 8

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, Singles
+from wherenext.arrays import NONE, Floats, Ints, Singles
 from wherenext.compiled import allocating, inner
-from wherenext.signals.containers import (
+from wherenext.containers import (
     LINK,
     Index,
     Records,
@@ -21,7 +21,7 @@ from wherenext.signals.containers import (
     nones,
     promote,
 )
-from wherenext.signals.timeline import NONE, Timeline
+from wherenext.signals.timeline import Timeline
 
 RECENT_PLACES = 48
 FREQUENT_PLACES = 32

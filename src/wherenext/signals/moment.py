@@ -9,13 +9,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from wherenext.arrays import Singles
+from wherenext.arrays import NONE, Singles
+from wherenext.calendars import Calendar, is_day_off, read_clock, read_weather
 from wherenext.compiled import allocating, inner
+from wherenext.containers import Record, Records
 from wherenext.localtime import HOUR_S
-from wherenext.signals.calendar import Calendar, is_day_off, read_clock, read_weather
-from wherenext.signals.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
-from wherenext.signals.timeline import NONE, Timeline
+from wherenext.signals.timeline import Timeline
 
 #: Durations are compared on a log scale, with this much added so that zero is not far from all.
 _SHORT_H = 1 / 30

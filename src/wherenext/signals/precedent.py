@@ -7,14 +7,13 @@ linked as they are absorbed, and only a fixed number of them is read.
 import math
 from enum import IntEnum
 
-from wherenext.arrays import Singles
+from wherenext.arrays import NONE, Singles
 from wherenext.compiled import inner
+from wherenext.containers import Record, Records
 from wherenext.geo import METRES_PER_DEGREE, wrap_degrees
-from wherenext.signals.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
 from wherenext.signals.moment import hours_apart
 from wherenext.signals.rhythm import bell
-from wherenext.signals.timeline import NONE
 
 OCCASIONS, LATEST_STEPS = 96, 128
 _NEXT_DOOR_M, _AREA_M = 150, 1000

@@ -7,7 +7,8 @@ visits absorbed before it, so the future cannot leak.
 import math
 from typing import NamedTuple
 
-from wherenext.arrays import Ints, Singles
+from wherenext.arrays import NONE, Ints, Singles
+from wherenext.calendars import Calendar
 from wherenext.compiled import inner, kernel
 from wherenext.signals import (
     category,
@@ -24,9 +25,8 @@ from wherenext.signals import (
     walk,
     weather,
 )
-from wherenext.signals.calendar import Calendar
 from wherenext.signals.logs import Crowd
-from wherenext.signals.timeline import NONE, Queries, Timeline
+from wherenext.signals.timeline import Queries, Timeline
 
 
 class Plan(NamedTuple):

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Singles
+from wherenext.arrays import NONE, Singles
 from wherenext.compiled import allocating, inner, summing
+from wherenext.containers import Record, Records
 from wherenext.localtime import DAY_S
-from wherenext.signals.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
 from wherenext.signals.moment import hours_apart
-from wherenext.signals.timeline import NONE
 
 _BINS = 48
 _BIN_H = 24 / _BINS

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import Floats, Ints, offsets, plain
+from wherenext.arrays import NONE, Floats, Ints, offsets, plain
 from wherenext.compiled import kernel
 from wherenext.signals.friends import Graph
-from wherenext.signals.timeline import NONE, Vocabulary
+from wherenext.vocabulary import Vocabulary
 
 
 def mutual(friends: pl.DataFrame) -> pl.DataFrame:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, Singles
+from wherenext.arrays import NONE, Floats, Ints, Singles
 from wherenext.compiled import allocating, inner
+from wherenext.containers import Records
 from wherenext.signals import chain as chains
-from wherenext.signals.containers import Records
 from wherenext.signals.memory import Memory, offered, slot_before
-from wherenext.signals.timeline import NONE
 
 WALKS = 3
 INTERVAL_ENDS_H = (10.0, 19.0, 24.0)

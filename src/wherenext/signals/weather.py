@@ -5,11 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from wherenext.arrays import Floats, Singles
+from wherenext.arrays import NONE, Floats, Singles
 from wherenext.compiled import allocating, inner
-from wherenext.signals.containers import Record, Records
+from wherenext.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
-from wherenext.signals.timeline import NONE
 
 _WET_MM_H = 0.08  # about 2 mm in a day
 _COLD_C, _WARM_C = 8, 20

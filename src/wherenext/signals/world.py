@@ -9,16 +9,18 @@ import numpy as np
 import polars as pl
 
 from wherenext import execution
-from wherenext.arrays import Flags, Floats, Ints, offsets, plain
+from wherenext.arrays import Flags, Ints, hashed, offsets, plain
+from wherenext.calendars import build_calendar, utc_day, zone_names
 from wherenext.localtime import country_of
+from wherenext.personal import is_personal
 from wherenext.signals import social
-from wherenext.signals.calendar import build_calendar, zone_names
 from wherenext.signals.logs import build_crowd
 from wherenext.signals.memory import MAX_CANDIDATES
 from wherenext.signals.needs import Batch, Needs
 from wherenext.signals.replay import Surroundings, replay
-from wherenext.signals.timeline import Queries, Timeline, Vocabulary, utc_day
-from wherenext.tables import FRIENDS, WEATHER, is_personal, seconds
+from wherenext.signals.timeline import Queries, Timeline
+from wherenext.tables import FRIENDS, WEATHER, seconds
+from wherenext.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
 
@@ -134,7 +136,7 @@ class World:
         if mode in ("live", "waiting"):
             ongoing = has_past & ~np.isnan(timeline.end[rows - 1]) & (mode == "live")
             since = np.where(ongoing, timeline.start[rows - 1], now)
-            cut = since + chance(since) * (np.where(ongoing, now, target) - since)
+            cut = since + hashed(since) * (np.where(ongoing, now, target) - since)
             now = np.where(has_past, cut, now)
         at = target if mode == "given" else np.full(len(rows), np.nan)
         return Queries(user, first, rows, now, at, ongoing, utc_day(np.fmin(now, target)))
@@ -161,11 +163,3 @@ class World:
 
 def _apply(queries: Queries, world: World, function: Callable[..., Result], *shared: Any) -> Result:
     return function(world.replay(queries), *shared)
-
-
-def chance(values: Floats | Ints, salt: int = 0) -> Floats:
-    """Hash numbers to [0, 1), so that a sample depends on content and not on order."""
-    bits = np.asarray(values, np.float64).view(np.uint64) + np.uint64(salt * 0x9E3779B9)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return (bits >> np.uint64(11)) / 2.0**53

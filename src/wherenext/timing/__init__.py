@@ -5,7 +5,7 @@ this one has, weighted by how alike the circumstances were. `fit` learns what "a
 """
 
 from wherenext.timing.fitting import fit
-from wherenext.timing.forecasting import When, forecast
+from wherenext.timing.forecasting import Intervals, forecast
 from wherenext.timing.reaching import chance_within
 
-__all__ = ["When", "chance_within", "fit", "forecast"]
+__all__ = ["Intervals", "chance_within", "fit", "forecast"]

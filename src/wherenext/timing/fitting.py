@@ -4,12 +4,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Floats, Ints, hashed
+from wherenext.calendars import read_clocks
 from wherenext.localtime import HOUR_S
 from wherenext.models.base import Training
-from wherenext.signals.calendar import read_clocks
 from wherenext.signals.timeline import Queries, Timeline
-from wherenext.signals.world import World, chance
+from wherenext.signals.world import World
 from wherenext.timing.forecasting import DEPARTURE, GRID, UNIT_S, forecast, tabulate
 from wherenext.timing.precedents import (
     DAY_PARTS,
@@ -110,8 +110,8 @@ def _joined(some: Queries, others: Queries) -> Queries:
 
 def _cut_blindly(queries: Queries, began: Floats, ended: Floats) -> Queries:
     """Ask after a part of another query's wait, and keep the queries that are still waiting."""
-    other = np.argsort(chance(ended, salt=1))
-    now = began + chance(began, salt=2) * (ended - began)[other]
+    other = np.argsort(hashed(ended, salt=1))
+    now = began + hashed(began, salt=2) * (ended - began)[other]
     return queries._replace(now=now).take((began < now) & (now < ended))
 
 

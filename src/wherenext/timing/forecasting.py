@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from wherenext.arrays import Floats, Singles
+from wherenext.calendars import Calendar
 from wherenext.compiled import inner, kernel
-from wherenext.signals.calendar import Calendar
 from wherenext.signals.timeline import Queries, Timeline
 from wherenext.timing.precedents import (
     MOST,
     SITUATIONS,
     TRAITS,
+    Asked,
     Precedents,
-    Setting,
     describe,
     gather,
 )
@@ -33,7 +33,7 @@ UNIT_S = 60.0
 _BINS, _BINS_PER_E = 512, 32
 
 
-class When(NamedTuple):
+class Intervals(NamedTuple):
     """For each query the 10% instant, the best guess and the 90% instant, in seconds since 1970.
 
     The best guess has the least typical error. Where a few waits are very long, it comes before
@@ -44,7 +44,9 @@ class When(NamedTuple):
     departure: Floats  # NaN unless the last visit is ongoing
 
 
-def forecast(weights: Weights, timeline: Timeline, queries: Queries, calendar: Calendar) -> When:
+def forecast(
+    weights: Weights, timeline: Timeline, queries: Queries, calendar: Calendar
+) -> Intervals:
     """Say when each query's next visit starts, and when an ongoing one ends.
 
     No instant is before the query's `now`. A query with no past gets NaN. Where `at` is given it
@@ -64,35 +66,35 @@ def tabulate(
 
 def _run(
     weights: Weights, timeline: Timeline, queries: Queries, calendar: Calendar, found: Precedents
-) -> When:
+) -> Intervals:
     """Forecast, leaving each query's precedents in a slot of its own if `found` has the room."""
     shape = (queries.size, weights["levels"].shape[1])
-    when = When(np.empty(shape), np.empty(shape))
-    setting = describe(weights["crowd_s"], timeline, queries, calendar)
-    _forecast(timeline, setting, queries.at, weights["worth"], weights["levels"], found, when)
+    when = Intervals(np.empty(shape), np.empty(shape))
+    asked = describe(weights["crowd_s"], timeline, queries, calendar)
+    _forecast(timeline, asked, queries.at, weights["worth"], weights["levels"], found, when)
     return when
 
 
 @kernel
 def _forecast(
     timeline: Timeline,
-    setting: Setting,
+    asked: Asked,
     at: Floats,
     worth: Floats,
     levels: Floats,
     found: Precedents,
-    when: When,
+    when: Intervals,
 ) -> None:
     room, bins = np.empty(MOST), np.empty(_BINS)
     for query in range(len(at)):
         start, departure = when.start[query], when.departure[query]
         for level in range(len(start)):
             start[level] = departure[level] = math.nan
-        if setting.row[query] <= setting.first[query]:
+        if asked.row[query] <= asked.first[query]:
             continue
         slot = query % len(found.size)
-        gather(timeline, setting, query, found, slot)
-        staying, now, weight = setting.ongoing[query], setting.now[query], room[: found.size[slot]]
+        gather(timeline, asked, query, found, slot)
+        staying, now, weight = asked.ongoing[query], asked.now[query], room[: found.size[slot]]
         _weigh(found.traits[slot], worth[found.situation[slot]], weight)
         _quantiles(found.start_s[slot], weight, levels[found.situation[slot]], bins, start)
         if staying:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Flags, Floats, Ints, Singles
+from wherenext.arrays import NONE, Flags, Floats, Ints, Singles
+from wherenext.calendars import Calendar, read_clocks
 from wherenext.compiled import inner
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.localtime import DAY_S, HOUR_S
-from wherenext.signals.calendar import Calendar, read_clocks
-from wherenext.signals.timeline import NONE, Queries, Timeline
+from wherenext.signals.timeline import Queries, Timeline
 
 GAP, STAY = 0, 1
 #: Where a query finds the person: at the start of a gap, well into one, or in a stay.
@@ -54,7 +54,7 @@ class Trait(IntEnum):
 TRAITS = len(Trait)
 
 
-class Setting(NamedTuple):
+class Asked(NamedTuple):
     """What finding precedents needs to know of some queries."""
 
     first: Ints
@@ -90,11 +90,11 @@ class Precedents(NamedTuple):
         )
 
 
-def describe(crowd_s: Floats, timeline: Timeline, queries: Queries, calendar: Calendar) -> Setting:
+def describe(crowd_s: Floats, timeline: Timeline, queries: Queries, calendar: Calendar) -> Asked:
     """Read each query's clock, in the zone of its last visit."""
     zones = timeline.zone[queries.row - 1] if len(timeline.zone) else np.zeros_like(queries.row)
     clock = read_clocks(calendar, zones, queries.now)
-    return Setting(
+    return Asked(
         queries.first,
         queries.row,
         queries.now,
@@ -114,15 +114,15 @@ def shares(found: Precedents, worth: Floats) -> Singles:
 
 
 @inner
-def gather(timeline: Timeline, setting: Setting, query: int, found: Precedents, slot: int) -> None:
+def gather(timeline: Timeline, asked: Asked, query: int, found: Precedents, slot: int) -> None:
     """Put the precedents of a query that has a past in one slot."""
-    first, last = setting.first[query], setting.row[query] - 1
-    staying, clock = setting.ongoing[query], setting.clock[query]
+    first, last = asked.first[query], asked.row[query] - 1
+    staying, clock = asked.ongoing[query], asked.clock[query]
     since = _began(timeline, last, staying)
-    spent_s = max(setting.now[query] - since, 0.0)
+    spent_s = max(asked.now[query] - since, 0.0)
     days_ago, hour = divmod(clock.hour - spent_s / HOUR_S, 24.0)
-    today = clock.day + int(days_ago) - setting.first_day
-    days_off = setting.is_day_off[timeline.zone[last]]
+    today = clock.day + int(days_ago) - asked.first_day
+    days_off = asked.is_day_off[timeline.zone[last]]
 
     found.size[slot] = 0
     found.situation[slot] = STAYING if staying else UNDER_WAY if spent_s > _SHORT_S else JUST_LEFT
@@ -139,7 +139,7 @@ def gather(timeline: Timeline, setting: Setting, query: int, found: Precedents, 
             traits = found.traits[slot, number]
             _compare_visits(traits, timeline, first, row, last, staying)
             _compare_times(traits, days_off, today, days, later_s)
-    _add_fallbacks(found, slot, setting.crowd_s, staying, hour, spent_s)
+    _add_fallbacks(found, slot, asked.crowd_s, staying, hour, spent_s)
 
 
 @inner

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import NONE, Floats, Ints
+from wherenext.calendars import Calendar
 from wherenext.errors import InputError
 from wherenext.localtime import DAY_S
 from wherenext.models.ranking import Ranking
-from wherenext.signals.calendar import Calendar
-from wherenext.signals.timeline import NONE, Queries, Timeline
+from wherenext.signals.timeline import Queries, Timeline
 from wherenext.timing.forecasting import GRID, Weights, tabulate
 from wherenext.timing.precedents import SITUATIONS, WINDOW, shares
 

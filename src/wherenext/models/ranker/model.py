@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, offsets
+from wherenext.arrays import Floats, Ints, hashed, offsets
 from wherenext.errors import InputError
 from wherenext.models.base import Model, Training
 from wherenext.models.ranker import first_stage, trees
@@ -23,14 +23,14 @@ from wherenext.models.ranker.softmax import Choices, fit_linear, log_loss
 from wherenext.models.ranker.trees import Forest
 from wherenext.signals.needs import FAMILIES, Batch, Needs
 from wherenext.signals.timeline import Queries
-from wherenext.signals.world import World, chance
+from wherenext.signals.world import World
 
 _LINEAR_QUERIES = 8_000
 _LINEAR_STRENGTH, _CALIBRATION_STRENGTH = 10.0, 30.0
 _UNCALIBRATED = np.array([1.0, 0.0])  # sharpness, and the bias of the rest
 
-#: Each person's latest training visits are dealt into folds, which stop boosting and calibrate.
-_LATE, _FOLDS = 0.7, 3
+#: Each person's latest training visits are dealt into lots, which stop boosting and calibrate.
+_LATE, _LOTS = 0.7, 3
 _ENOUGH_HELD_OUT = 60
 _TURNS_SHARE = 0.7  # of max_queries: the most visits that several forests may take together
 
@@ -103,23 +103,23 @@ class Ranker(Model):
         world, rows = training.world, training.rows
 
         def choices(describe: Any, among: Ints, *shared: Any) -> Choices:
-            queries = _questions(world, among, time_given)
+            queries = _training_queries(world, among, time_given)
             return Choices.joined(list(world.map(describe, queries, *shared, label="Training")))
 
         every_candidate = choices(_linear_choices, training.sample(rows, _LINEAR_QUERIES), self)
         linear = fit_linear(every_candidate, first_stage.PRIOR, _LINEAR_STRENGTH)
 
-        fold = (chance(world.timeline.start[rows], 1) * _FOLDS).astype(np.int64)
-        fold[training.lateness() <= _LATE] = _FOLDS
+        lot = (hashed(world.timeline.start[rows], 1) * _LOTS).astype(np.int64)
+        lot[training.lateness() <= _LATE] = _LOTS
         sampled = np.isin(rows, training.sample(rows, self.max_queries))
         parts = [
-            choices(_tree_choices, rows[sampled & (fold == number)], self, linear)
-            for number in range(_FOLDS + 1)
+            choices(_tree_choices, rows[sampled & (lot == number)], self, linear)
+            for number in range(_LOTS + 1)
         ]
         if min(len(part.sizes) for part in parts) < _ENOUGH_HELD_OUT:
             return _Stages(linear, *Forest.of(0), _UNCALIBRATED)
-        # With few visits there is time to hold out each fold in turn, and average the forests.
-        turns = int(np.clip(_TURNS_SHARE * self.max_queries // sampled.sum(), 1, _FOLDS))
+        # With few visits there is time to hold out each lot in turn, and average the forests.
+        turns = int(np.clip(_TURNS_SHARE * self.max_queries // sampled.sum(), 1, _LOTS))
         forests, held_out = zip(*(self._grow(parts, turn) for turn in range(turns)), strict=True)
         calibration = fit_linear(Choices.joined(held_out), _UNCALIBRATED, _CALIBRATION_STRENGTH)
         return _Stages(linear, *Forest.mean(forests), calibration)
@@ -162,9 +162,9 @@ def _layout(without: tuple[str, ...]) -> tuple[first_stage.Terms, Ints]:
     return first_stage.terms_for(needs.columns), np.array(shared, np.int64)
 
 
-def _questions(world: World, rows: Ints, time_given: bool) -> Queries:
+def _training_queries(world: World, rows: Ints, time_given: bool) -> Queries:
     """Ask for each row as its last visit ends or, for a few, at some moment before or after."""
-    draw = chance(world.timeline.start[rows], 2)
+    draw = hashed(world.timeline.start[rows], 2)
     which = (draw < _LIVE + _WAITING).astype(np.int64) + (draw < _LIVE)
     ways = [world.ask(rows, mode) for mode in ("hidden", "waiting", "live")]
     queries = Queries(*(np.choose(which, columns) for columns in zip(*ways, strict=True)))

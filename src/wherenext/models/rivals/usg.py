@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from wherenext.arrays import Floats
 from wherenext.models.base import Training
-from wherenext.models.geography import Geography, log_power_law
-from wherenext.models.neighbours import check_ins, friendships, most_alike, shared_places
-from wherenext.models.sparse_rows import Rows, blend
+from wherenext.models.rivals.geography import Geography, log_power_law
+from wherenext.models.rivals.neighbours import check_ins, friendships, most_alike, shared_places
+from wherenext.models.rivals.sparse_rows import Rows, blend
 from wherenext.models.terms import from_logs, lacking, over_maximum
 from wherenext.models.tuning import Tuned
 from wherenext.signals.needs import Batch, Needs

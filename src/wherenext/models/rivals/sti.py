@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from wherenext.arrays import Floats, Ints
+from wherenext.calendars import read_clocks
 from wherenext.models.base import Training
-from wherenext.models.geography import Geography, log_power_law
-from wherenext.models.neighbours import most_alike, scaled_rows
-from wherenext.models.sparse_rows import Rows, blend, tally
-from wherenext.models.terms import by_code, from_logs, min_max
+from wherenext.models.rivals.geography import Geography, log_power_law
+from wherenext.models.rivals.lookups import by_code
+from wherenext.models.rivals.neighbours import most_alike, scaled_rows
+from wherenext.models.rivals.sparse_rows import Rows, blend, tally
+from wherenext.models.terms import from_logs, min_max
 from wherenext.models.tuning import Tuned
-from wherenext.signals.calendar import read_clocks
 from wherenext.signals.needs import Batch, Needs
 
 HOURS = 24

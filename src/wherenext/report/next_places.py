@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from wherenext.prediction.predictor import Predictor
-from wherenext.report.crowd import MIN_PEOPLE
+from wherenext.report.busy_sites import MIN_PEOPLE
 from wherenext.report.person import Person, title
 
 LISTED = 5
@@ -22,7 +22,7 @@ _WITHHELD = {
 }
 
 
-def outlook(predictor: Predictor, visits: pl.DataFrame, person: Person) -> dict[str, Any]:
+def next_places(predictor: Predictor, visits: pl.DataFrame, person: Person) -> dict[str, Any]:
     """Return the predictor's answer, with a `title` for each place and the rare ones withheld."""
     answer = predictor.answer(person.user, top=LISTED, explain=True)
     listed = [entry for entry in answer["places"] if entry["probability"] > 0]

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import NONE, Floats, Ints
 from wherenext.compiled import allocating, inner
-from wherenext.signals.timeline import NONE
 
 #: An array of NumPy records, or one of them. Kernels read their fields as attributes.
 Records = Any

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from wherenext import flow
+from wherenext.personal import is_personal
 from wherenext.report.person import Person, title
-from wherenext.tables import is_personal
 
 #: Nothing is said of a site that the person has not visited unless so many people have.
 MIN_PEOPLE = 5
@@ -15,7 +15,7 @@ BUSIEST = 8
 
 
 @dataclass(frozen=True)
-class Crowd:
+class BusySites:
     """A flow forecast.
 
     Attributes:
@@ -31,7 +31,7 @@ class Crowd:
 
 def forecast(
     visits: pl.DataFrame, places: pl.DataFrame, person: Person, country: str | None
-) -> Crowd:
+) -> BusySites:
     """Forecast by shared place or, where most places are one person's own, by map cell."""
     by_cell = visits.select((is_personal() & pl.col("lat").is_not_null()).mean()).item() > 0.5
     cell_m = CELL_M if by_cell else None
@@ -51,7 +51,9 @@ def forecast(
         named = busiest["place", "name"].update(places["place", "name"], on="place")
         titles = [title(place, name) for place, name in named.iter_rows()]
     busiest = busiest.with_columns(title=pl.Series(titles, dtype=pl.String))
-    return Crowd(whole, busiest.select("title", "lat", "lon", "total", "start", "expected"), cell_m)
+    return BusySites(
+        whole, busiest.select("title", "lat", "lon", "total", "start", "expected"), cell_m
+    )
 
 
 def _cell_titles(cells: pl.DataFrame, person: Person) -> list[str]:

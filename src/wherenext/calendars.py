@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ import polars as pl
 from wherenext import localtime
 from wherenext.arrays import Flags, Floats, Ints, offsets, plain
 from wherenext.compiled import inner, kernel
+from wherenext.containers import first_not_below
 from wherenext.errors import InputError
 from wherenext.localtime import DAY_S, HOUR_S
-from wherenext.signals.containers import first_not_below
-from wherenext.tables import seconds
+from wherenext.tables import WEATHER, seconds
+from wherenext.vocabulary import Vocabulary
 
 _THURSDAY, _SATURDAY = 3, 5  # Monday is 0, and 1 January 1970 was a Thursday
 
@@ -122,3 +124,21 @@ def read_clocks(calendar: Calendar, zones: Ints, instants: Floats) -> np.ndarray
             calendar, zones[row], instants[row]
         )
     return clocks
+
+
+def local_calendar(
+    spots: pl.DataFrame, first: datetime, last: datetime, country: str | None = None
+) -> tuple[Calendar, Ints]:
+    """Return a calendar from `first` to `last`, and each row's zone in it.
+
+    The rows have lat, lon and utc_offset_min, any of which may be null.
+    """
+    zones = Vocabulary()
+    zone = zones.encode(zone_names(spots))
+    years = first.year, last.year + 1
+    return build_calendar(list(zones.codes), years, country, WEATHER.to_frame()), zone
+
+
+def utc_day(seconds: Floats) -> Ints:
+    """Return the days since 1970."""
+    return (seconds // DAY_S).astype(np.int64)

@@ -9,7 +9,8 @@ from wherenext.arrays import Floats, Ints, offsets
 from wherenext.compiled import inner, kernel
 from wherenext.geo import haversine_m
 from wherenext.models.base import Training
-from wherenext.models.terms import by_code, distance_exponent, latest_visits, steps_km
+from wherenext.models.rivals.lookups import by_code, latest_visits
+from wherenext.models.terms import distance_exponent, steps_km
 from wherenext.signals.needs import Batch
 
 _LEAST_BANDWIDTH_KM = 0.1

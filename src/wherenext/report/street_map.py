@@ -7,7 +7,7 @@ import polars as pl
 
 from wherenext.errors import InputError
 from wherenext.report import charts
-from wherenext.report.crowd import Crowd
+from wherenext.report.busy_sites import BusySites
 from wherenext.report.person import Person
 
 OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
@@ -22,7 +22,7 @@ def tile_origin(tiles: str) -> str:
     return origin[1]
 
 
-def layers(person: Person, listed: list[dict[str, Any]], crowd: Crowd) -> dict[str, Any] | None:
+def layers(person: Person, listed: list[dict[str, Any]], busy: BusySites) -> dict[str, Any] | None:
     """Return the places, moves, next places and busy sites to draw. None without coordinates."""
     if person.position is None:
         return None
@@ -63,7 +63,7 @@ def layers(person: Person, listed: list[dict[str, Any]], crowd: Crowd) -> dict[s
         ],
         "busy": [
             {"at": point(row), "title": row["title"], "arrivals": row["total"]}
-            for row in crowd.busiest.drop_nulls("lat").iter_rows(named=True)
+            for row in busy.busiest.drop_nulls("lat").iter_rows(named=True)
         ],
-        "cellM": crowd.cell_m,
+        "cellM": busy.cell_m,
     }

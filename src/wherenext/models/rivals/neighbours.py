@@ -6,7 +6,7 @@ import numpy as np
 
 from wherenext.arrays import Floats, Ints
 from wherenext.models.base import Training
-from wherenext.models.sparse_rows import Rows, tally
+from wherenext.models.rivals.sparse_rows import Rows, tally
 
 NEIGHBOURS = 50
 #: A place links only so many of its visitors, or a railway station would link everybody.

@@ -14,10 +14,11 @@ import numpy as np
 from wherenext.arrays import Floats, Ints, Singles
 from wherenext.compiled import inner, kernel
 from wherenext.errors import InputError
-from wherenext.geo import METRES_PER_DEGREE
+from wherenext.geo import METRES_PER_DEGREE, km_between
 from wherenext.models.base import Training
-from wherenext.models.geography import Geography, position_of
-from wherenext.models.terms import arrivals, by_code, from_logs, km_between, lacking
+from wherenext.models.rivals.geography import Geography, position_of
+from wherenext.models.rivals.lookups import by_code
+from wherenext.models.terms import arrivals, from_logs, lacking
 from wherenext.models.tuning import Tuned
 from wherenext.signals.needs import Batch, Needs
 

@@ -12,9 +12,10 @@ import numpy as np
 from wherenext.arrays import Floats
 from wherenext.localtime import DAY_S
 from wherenext.models.base import Training
-from wherenext.models.neighbours import scaled_rows
-from wherenext.models.sparse_rows import Rows, blend, tally
-from wherenext.models.terms import arrivals, latest_visits
+from wherenext.models.rivals.lookups import latest_visits
+from wherenext.models.rivals.neighbours import scaled_rows
+from wherenext.models.rivals.sparse_rows import Rows, blend, tally
+from wherenext.models.terms import arrivals
 from wherenext.models.tuning import Tuned
 from wherenext.signals.needs import Batch, Needs
 

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from wherenext.arrays import Floats, Ints
-from wherenext.models.amc import Amc
+from wherenext.geo import km_between
 from wherenext.models.base import Training
-from wherenext.models.geography import Geography, kernel_density, position_of
-from wherenext.models.neighbours import check_ins, friendships
-from wherenext.models.sparse_rows import Rows, blend
-from wherenext.models.terms import by_code, from_logs, km_between, lacking, over_maximum
+from wherenext.models.rivals.amc import Amc
+from wherenext.models.rivals.geography import Geography, kernel_density, position_of
+from wherenext.models.rivals.lookups import by_code
+from wherenext.models.rivals.neighbours import check_ins, friendships
+from wherenext.models.rivals.sparse_rows import Rows, blend
+from wherenext.models.terms import from_logs, lacking, over_maximum
 from wherenext.signals.needs import Batch
 
 _FLOOR = 1e-4

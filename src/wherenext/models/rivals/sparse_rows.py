@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Flags, Floats, Ints, offsets, plain
+from wherenext.arrays import Flags, Floats, Ints, offsets, plain, ranges
 from wherenext.compiled import kernel
 from wherenext.signals.needs import Batch
 
@@ -62,12 +62,6 @@ class Rows(NamedTuple):
 
         shape = (len(self.starts) - 1, width)
         return sparse.csr_array((self.value, self.column, self.starts), shape=shape)
-
-
-def ranges(low: Ints, high: Ints) -> tuple[Ints, Ints]:
-    """Lay ranges end to end. Return where each starts, and their members."""
-    starts = offsets(high - low)
-    return starts, np.arange(starts[-1]) + np.repeat(low - starts[:-1], high - low)
 
 
 def tally(row: Ints, column: Ints, shape: tuple[int, int]) -> Any:
