@@ -87,6 +87,8 @@ class Town:
     def write_fixes(self, folder: PathLike) -> list[Path]:
         """Write the fixes as Parquet files of whole people, never holding more than a few."""
         Path(folder).mkdir(parents=True, exist_ok=True)
+        if any(Path(folder).glob("fixes-*.parquet")):
+            raise InputError(f"{folder} holds files of fixes already. Choose another folder.")
         shards, paths = self.history.shards, []
         for number, fixes in enumerate(execution.run(operator.call, shards, label="Simulating")):
             paths.append(Path(folder, f"fixes-{number:05}.parquet"))

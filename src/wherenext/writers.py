@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from wherenext.errors import InputError
-from wherenext.files import PathLike, replacing
+from wherenext.files import PathLike, check_no_model, replacing
 
 _TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 _TEXT = cs.string(include_categorical=True) | cs.enum()
@@ -27,6 +27,7 @@ def check_output(path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
     if target.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    check_no_model(path)
 
 
 def write(frame: pl.DataFrame, path: PathLike) -> None:

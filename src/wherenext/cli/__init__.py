@@ -10,7 +10,9 @@ import typer
 
 from wherenext.cli import evaluating, flow, modelling, predicting, reporting, serving, tables
 from wherenext.cli.display import note
+from wherenext.cli.stopping import stopping_quietly
 from wherenext.errors import InputError, respelled
+from wherenext.files import sweep
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -73,7 +75,9 @@ def main(arguments: list[str] | None = None) -> None:
     notes.setFormatter(_WithFlags())
     log.handlers, log.level = [notes], logging.INFO
     try:
-        app(arguments, prog_name="wherenext")
+        sweep()
+        with stopping_quietly():
+            app(arguments, prog_name="wherenext")
     except InputError as error:
         note(f"Error: {respelled(str(error), _as_flag)}")
         sys.exit(2)

@@ -1,5 +1,6 @@
 """The commands that turn input into tables: convert and visits."""
 
+import filecmp
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +21,7 @@ from wherenext.cli.options import (
     with_groups,
 )
 from wherenext.errors import InputError
+from wherenext.files import scratch
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,24 +34,47 @@ def convert(
     reading: ReadOptions,
     placing: PlaceOptions,
     context: ContextOptions,
+    fixes_out: Annotated[
+        Path | None, Option(help="Where fixes go if there are visits too. Default: FILE-fixes.")
+    ] = None,
 ) -> None:
     """Write any input as a table of fixes or of visits, as it was read.
 
     Input with both, such as a Timeline, gives visits in FILE and fixes in FILE-fixes.
     """
-    check_outputs(inputs, out)
+    check_outputs(inputs, out, fixes_out)
     history = reading.read(inputs)
-    tables = {"visits": history.visits, "fixes": history.fixes}
-    tables = {kind: table for kind, table in tables.items() if table.height}
-    if not tables:
+    fixes, found = history.fixes, history.visits
+    if fixes.is_empty() and found.is_empty():
         raise InputError("The input holds no fixes and no visits.")
-    paths = [out, out.with_stem(f"{out.stem}-fixes")]
-    check_distinct(paths[len(tables) - 1], inputs)
-    if len(tables) > 1 and paths[1].exists() and not out.exists():
-        raise InputError(f"The input's fixes would go to {paths[1]}, which exists. Move it first.")
-    for (kind, table), path in zip(tables.items(), paths, strict=False):
-        wn.write(_filled(table), path)
-        note(f"Wrote {table.height:,} {kind} to {path}.")
+    if fixes.height and found.height:
+        if fixes_out is None:
+            fixes_out = out.with_stem(f"{out.stem}-fixes")
+            check_distinct(fixes_out, inputs)
+            _check_nothing_is_lost(fixes, fixes_out)
+        _write(found, "visits", out)
+        _write(fixes, "fixes", fixes_out)
+    elif fixes.height:
+        _write(fixes, "fixes", out)
+    else:
+        _write(found, "visits", out)
+
+
+def _write(table: "pl.DataFrame", kind: str, path: Path) -> None:
+    wn.write(_filled(table), path)
+    note(f"Wrote {table.height:,} {kind} to {path}.")
+
+
+def _check_nothing_is_lost(fixes: "pl.DataFrame", path: Path) -> None:
+    """Refuse to replace a file that the user did not name, unless it would stay as it is."""
+    if path.exists() or path.is_symlink():
+        with scratch(path.parent) as folder:
+            wn.write(_filled(fixes), folder / path.name)
+            if not (path.is_file() and filecmp.cmp(folder / path.name, path, shallow=False)):
+                raise InputError(
+                    f"The input's fixes would go to {path}, which exists. "
+                    "Name a file for them with --fixes-out: that one, to replace it."
+                )
 
 
 @with_groups

@@ -12,9 +12,16 @@ import polars as pl
 from filelock import BaseFileLock, FileLock
 
 from wherenext.errors import InputError, ModelFileError
-from wherenext.files import PathLike, remove_drafts, replacing
+from wherenext.files import (
+    MODEL_FORMAT,
+    PathLike,
+    check_no_side_file,
+    holds_model,
+    remove_drafts,
+    replacing,
+)
 
-FORMAT, VERSION = "wherenext-model", 1
+FORMAT, VERSION = MODEL_FORMAT, 1
 _MANIFEST = "manifest.json"
 
 #: Tells one writing of a file from the next.
@@ -45,6 +52,7 @@ def lock(path: PathLike) -> BaseFileLock:
 
 def write(path: PathLike, contents: Contents) -> None:
     """Replace a model file. The caller holds its lock."""
+    check_no_side_file(path)
     remove_drafts(path)  # they may hold somebody who is being forgotten
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         manifest = {"format": FORMAT, "version": VERSION, **contents.settings}
@@ -60,13 +68,7 @@ def write(path: PathLike, contents: Contents) -> None:
 
 def is_model(path: PathLike) -> bool:
     """Tell whether a file is meant as a model, whole or not, from its name or its first member."""
-    if Path(path).suffix == ".wherenext":
-        return True
-    if not Path(path).is_file():
-        return False
-    with Path(path).open("rb") as stream:
-        head = stream.read(128)
-    return head.startswith(b"PK") and FORMAT.encode() in head
+    return Path(path).suffix == ".wherenext" or holds_model(path)
 
 
 def read(path: PathLike) -> Contents:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from wherenext.api import fit
 from wherenext.errors import InputError
-from wherenext.files import PathLike, replacing
+from wherenext.files import PathLike, replacing, scratch
 from wherenext.models.ranker import Ranker
 from wherenext.prediction.predictor import Predictor
 from wherenext.report.page import Report, build
@@ -73,8 +72,7 @@ def _filling(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder, whose files move into `folder` once all are written."""
     _check_ours(folder)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
-        draft = Path(scratch)
+    with scratch(folder) as draft:
         yield draft
         _write_json({"sha256": {name: _digest(draft / name) for name in FILES}}, draft / RECEIPT)
         _check_ours(folder)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
-from wherenext.files import PathLike, replacing
+from wherenext.files import PathLike, check_no_model, replacing
 from wherenext.models.base import Model
 from wherenext.prediction.predictor import Predictor
 from wherenext.report import accuracy, busy_sites, charts, predictability, street_map, wording
@@ -47,6 +47,7 @@ class Report:
     def save(self, path: PathLike) -> None:
         """Write the page, readable by its owner only."""
         page = self.to_html()
+        check_no_model(path)
         with replacing(path) as stream:
             stream.write(page.encode())
 

@@ -1,11 +1,9 @@
 """Parquet. Visits are read at once; fixes stay on disk until a shard loads."""
 
-import shutil
-import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +12,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from wherenext import execution
+from wherenext import execution, files
 from wherenext.errors import InputError
 from wherenext.readers.shared import columns, shards, values
 from wherenext.readers.shared.context import ROW, Origin
@@ -204,8 +202,9 @@ class _Scratch:
     """
 
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="wherenext-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        held = ExitStack()
+        self.folder = held.enter_context(files.scratch())
+        weakref.finalize(self, held.close)
 
     def load(self, paths: list[Path]) -> pl.DataFrame:
         return shards.join(pl.read_ipc(path.read_bytes()) for path in paths)
