@@ -1,29 +1,18 @@
 """Gives places their names, and says which are evidently a home or a workplace."""
 
-from datetime import timedelta
-
-import numpy as np
 import polars as pl
 
-from wherenext.arrays import Floats, plain
-from wherenext.calendars import local_calendar, read_clocks
 from wherenext.geo import METRES_PER_DEGREE, metres_between
-from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.personal import found_for, is_personal
-from wherenext.tables import seconds
+from wherenext.places.days import days_filled, is_long
 
 #: A name reaches places whose centres are this near.
 NAME_REACH_M = 250.0
 #: A label takes evidence from this many days, and this share of the person's days with any.
 MIN_DAYS, MIN_SHARE = 3, 0.4
 
-#: The local hours of each label, and how many of them a stay must fill for its day to count.
-_HOURS = {"home": (0, 6), "work": (9, 17)}
-_ENOUGH_H = 3
 #: One stay is never enough, however long.
 _MIN_STAYS = 2
-#: A longer stay is a logger switched off, or says no more than its first days do.
-_MOST_DAYS = 3
 
 
 def label_places(visits: pl.DataFrame, places: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
@@ -74,7 +63,7 @@ def _labels(visits: pl.DataFrame) -> pl.DataFrame:
         stays = (
             visits.lazy()
             .with_columns(could_be=could_be)
-            .filter(pl.col("end") - pl.col("start") >= timedelta(hours=_ENOUGH_H))
+            .filter(is_long())
             .filter(pl.col("could_be").any().over("user"))
             .collect()
         )
@@ -82,7 +71,8 @@ def _labels(visits: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame(schema={"place": pl.String, "label": pl.String})
     person = ("user", "label")
     return (
-        _evidence(stays)
+        days_filled(stays)
+        .join(stays["place", "could_be"].unique(), on="place")
         .lazy()
         .with_columns(observed=pl.col("day").n_unique().over(person))
         .group_by(*person, "place")
@@ -94,26 +84,4 @@ def _labels(visits: pl.DataFrame) -> pl.DataFrame:
         .filter("could_be")
         .select("place", "label")
         .collect()
-    )
-
-
-def _evidence(stays: pl.DataFrame) -> pl.DataFrame:
-    """Return a row for each night and each working day that a stay fills enough of."""
-    first, last = stays.select(first=pl.col("start").min(), last=pl.col("start").max()).row(0)
-    calendar, zone = local_calendar(stays, first, last)
-    start, end = (plain(one, np.float64) for one in stays.select(seconds("start"), seconds("end")))
-    arrived = read_clocks(calendar, zone, start)
-    left_h: Floats = arrived["hour"] + (end - start) / HOUR_S
-    rows, days, labels = [], [], []
-    for ahead in range(_MOST_DAYS):
-        since_h, until_h = arrived["hour"] - 24 * ahead, left_h - 24 * ahead
-        is_working = ~read_clocks(calendar, zone, start + ahead * DAY_S)["day_off"]
-        for number, (label, (opens_h, closes_h)) in enumerate(_HOURS.items()):
-            filled_h = np.minimum(until_h, closes_h) - np.maximum(since_h, opens_h)
-            counted = np.flatnonzero((filled_h >= _ENOUGH_H) & (is_working | (label == "home")))
-            rows.append(counted)
-            days.append(arrived["day"][counted] + ahead)
-            labels.append(np.full(len(counted), number))
-    return stays["user", "place", "could_be"][np.concatenate(rows)].with_columns(
-        day=np.concatenate(days), label=pl.Series(list(_HOURS)).gather(np.concatenate(labels))
     )

@@ -14,6 +14,7 @@ from wherenext.places.discovery import find_peaks
 from wherenext.places.ordering import in_order, with_ties_in_order
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.tails import TAILS, Tail, advance, stays_frame, tails_frame
+from wherenext.places.twins import with_twins_joined
 from wherenext.tables import INSTANT, VISITS, History, Shard, conform
 
 _OBSERVED = {**VISITS, "settled": INSTANT}
@@ -76,6 +77,8 @@ def settle(observed: Observed, settings: PlaceSettings, training: pl.Series | No
         taken = pl.concat([learned.drop("settled"), conform(visits[["place"]], VISITS)])
         _, anchors = assign(peaks, anchors, taken, settings.radius_m)
         anchors = anchors.with_columns(clustered=True)
+        apart, anchors = assign(learned, anchors, taken, settings.radius_m)
+        anchors = with_twins_joined(anchors, apart, settings.radius_m, seniority={}, kept=())
         visits, anchors = assign(visits, anchors, learned, settings.radius_m)
     return Diary(with_ties_in_order(visits), anchors, observed.tails)
 

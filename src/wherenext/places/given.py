@@ -5,15 +5,13 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from wherenext.errors import InputError
 from wherenext.geo import metres_between
-from wherenext.personal import is_personal
 from wherenext.places.cleaning import Dropped, at_zero, on_the_globe
+from wherenext.places.numbering import without_clashing_ids
 from wherenext.places.ordering import in_order, tied_rows
 
 #: Visits to one place with no more than this between them are pieces of one stay.
 SEAM = timedelta(minutes=1)
-_WIDEST_PLACE_M = 2000
 _OPTIONAL = ("end", "lat", "lon")
 
 _START, _END, _PLACE = pl.col("start"), pl.col("end"), pl.col("place")
@@ -23,12 +21,12 @@ def tidy(visits: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFram
     """Return ready-made visits cleaned, sorted and each given once."""
     if visits.is_empty():
         return visits
-    return once_each(in_order(_usable(visits, dropped)), radius_m, dropped)
+    visits = without_clashing_ids(in_order(_usable(visits, dropped)), radius_m, dropped)
+    return once_each(visits, radius_m, dropped)
 
 
 def once_each(visits: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFrame:
     """Drop the repeats among sorted visits, and join the pieces of unbroken stays."""
-    _check_found_places(visits, radius_m)
     distinct = _without_repeats(visits)
     whole = _with_pieces_joined(distinct, radius_m)
     dropped["repeated visits"] += visits.height - distinct.height
@@ -57,20 +55,6 @@ def not_given(stays: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
         shorter = pl.min_horizontal(end - _START, until - since)
         repeated |= pairs.select(since.is_not_null() & (shared * 2 >= shorter)).to_series()
     return stays.filter(~repeated)
-
-
-def _check_found_places(visits: pl.DataFrame, radius_m: float) -> None:
-    """Refuse tables from separate runs, each of which numbers a person's places from 1."""
-    if visits["end"].null_count() == visits.height:
-        return
-    found = visits.select("user", "place", "lat", "lon").filter(is_personal()).drop_nulls()
-    first = (pl.first(column).over("place") for column in ("lat", "lon"))
-    strays = found.filter(metres_between(*first) > max(_WIDEST_PLACE_M, 4 * radius_m))
-    if strays.height:
-        raise InputError(
-            f"The place {strays['place'][0]!r} has visits kilometres apart, as when tables "
-            "from separate runs are mixed. Give the fixes instead, or drop the place column."
-        )
 
 
 def _usable(visits: pl.DataFrame, dropped: Dropped) -> pl.DataFrame:

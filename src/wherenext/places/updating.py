@@ -12,6 +12,7 @@ from wherenext.places import cleaning, given
 from wherenext.places.assignment import assign
 from wherenext.places.cleaning import Dropped, Trace
 from wherenext.places.diary import Diary
+from wherenext.places.numbering import without_clashing_ids
 from wherenext.places.ordering import in_order
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.stays import Stays, as_stays
@@ -115,6 +116,7 @@ def _with_changes(diary: Diary, changes: list[_Change], settings: PlaceSettings)
 def _with_visits(
     diary: Diary, new: pl.DataFrame, settings: PlaceSettings, dropped: Dropped
 ) -> Diary:
+    new = without_clashing_ids(new, settings.radius_m, dropped, diary)
     if new["place"].has_nulls():
         # A placeless visit that is sent again keeps its place, even if a nearer one has opened.
         known = diary.visits.select(*_IDENTITY, "place").unique(_IDENTITY, keep="first")
