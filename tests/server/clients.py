@@ -1,6 +1,10 @@
 """What the server's tests send."""
 
+import zipfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import polars as pl
 
 import wherenext as wn
 
@@ -24,3 +28,24 @@ def offered(client, user):
 
 def stored(model, user):
     return wn.load(model).visits.filter(user=user)["place"].to_list()
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def issue(model, user, **kind):
+    with wn.editing(model) as predictor:
+        return predictor.tokens.issue(user, **kind)
+
+
+def contents(folder):
+    """Return the bytes of every file under a folder, and of all that is packed in them."""
+    found = []
+    for path in filter(Path.is_file, folder.rglob("*")):
+        found.append(path.read_bytes())
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                found += map(archive.read, archive.namelist())
+    tables = [pl.read_parquet(packed) for packed in found if packed.startswith(b"PAR1")]
+    return b"".join(found + [table.write_ipc(None).getvalue() for table in tables])

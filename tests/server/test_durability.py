@@ -3,7 +3,6 @@ import re
 import subprocess
 import sys
 import time
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -13,7 +12,7 @@ from threading import Timer
 import httpx
 import polars as pl
 import pytest
-from server.clients import NOON, check_in, offered, post, stored
+from server.clients import NOON, check_in, contents, offered, post, stored
 
 import wherenext as wn
 from wherenext.prediction import journal, storage
@@ -96,11 +95,7 @@ def test_forgetting_leaves_no_byte(client, model, accuracy, status):
     assert all(trace in journal.path_of(model).read_bytes() for trace in traces)
 
     assert client.post("/forget", json={"user": user}).status_code == status
-    contents = [path.read_bytes() for path in model.parent.iterdir()]
-    with zipfile.ZipFile(model) as archive:
-        tables = [archive.read(name) for name in archive.namelist() if name.endswith(".parquet")]
-    contents += [pl.read_parquet(table).write_ipc(None).getvalue() for table in tables]
-    assert not any(trace in content for trace in traces for content in contents)
+    assert not any(trace in contents(model.parent) for trace in traces)
 
 
 @contextmanager

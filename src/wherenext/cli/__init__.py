@@ -32,6 +32,7 @@ for command in (
     flow.flow,
     reporting.report,
     serving.serve,
+    serving.token,
 ):
     app.command()(command)
 

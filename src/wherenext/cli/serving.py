@@ -1,9 +1,9 @@
-"""The serve command."""
+"""The commands of the service: serve and token."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option, echo
 
 from wherenext.cli.display import note
 from wherenext.cli.options import ModelPath, duration, needing
@@ -31,10 +31,39 @@ def serve(
 
     if not (interval := duration(fold_every)):
         raise InputError("--fold-every must be above zero.")
-    if not model.is_file():
-        raise InputError(f"There is no model file {model}. Make one with `wherenext fit`.")
+    _check_exists(model)
     show_progress.set(False)
     token_file = token_file or model.with_name(f"{model.name}.token")
     app = create_app(model, token_in(token_file), fold_every=interval)
-    note(f"Every request needs the token in {token_file}")
+    note(f"The token in {token_file} allows everything. `wherenext token` makes one for a person.")
     run(app, host, port)
+
+
+def token(
+    model: ModelPath,
+    user: Annotated[str, Argument(help="The person's id. They need not have a visit yet.")],
+    post_only: Annotated[
+        bool, Option("--post-only", help="It can read and erase nothing, and may go in a URL.")
+    ] = False,
+    revoke: Annotated[
+        bool, Option("--revoke", help="End the person's tokens; with --post-only, just that kind.")
+    ] = False,
+) -> None:
+    """Print a new token that is good for one person alone. It cannot be shown again."""
+    from wherenext.prediction.editing import editing
+
+    _check_exists(model)
+    if revoke:
+        with editing(model) as predictor:
+            if not (ended := predictor.tokens.revoke(user, post_only=post_only)):
+                raise InputError(f"{user!r} has no such token. Check the id.")
+        note(f"Tokens of {user!r} ended: {ended}.")
+    else:
+        with editing(model) as predictor:
+            issued = predictor.tokens.issue(user, post_only=post_only)
+        echo(issued)
+
+
+def _check_exists(model: Path) -> None:
+    if not model.is_file():
+        raise InputError(f"There is no model file {model}. Make one with `wherenext fit`.")

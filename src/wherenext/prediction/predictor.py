@@ -23,6 +23,7 @@ from wherenext.prediction.asking import STATUSES, When, ask, to_seconds
 from wherenext.prediction.forecast import Request, forecast, to_datetime, to_frames, to_values
 from wherenext.prediction.ledger import Ledger, informed
 from wherenext.prediction.packing import pack, unpack
+from wherenext.prediction.tokens import Tokens
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries
 from wherenext.signals.world import Context, World
@@ -40,6 +41,7 @@ class Predictor:
         self.model, self.settings = model, settings
         self._ledger, self._clock = ledger, clock
         self.bookmarks: dict[Path, journal.Bookmark] = {}  # for each file loaded or saved
+        self.tokens = Tokens()
 
     @property
     def visits(self) -> pl.DataFrame:
@@ -201,8 +203,9 @@ class Predictor:
             self._ledger = Ledger(ledger.diary, context, ledger.needs, named)
 
     def forget(self, user: str) -> None:
-        """Remove a person's visits, places and friendships, and their share of pooled counts."""
-        if not self._ledger.knows(user := str(user)):
+        """Remove a person's visits, places, friendships, tokens and share of pooled counts."""
+        had_tokens = self.tokens.revoke(user := str(user))
+        if not (had_tokens or self._ledger.knows(user)):
             raise UnknownUserError(f"The model holds nothing about {user!r}.")
         orphans = self._ledger.forget(user)
         places = self.context.places.erase(orphans)
@@ -220,6 +223,7 @@ class Predictor:
         """
         target, edition = Path(path).resolve(), uuid.uuid4().hex
         contents = pack(self.model, self._ledger, self.settings, self._clock, edition)
+        contents.tables["tokens"] = self.tokens.to_frame()
         with storage.lock(path):
             bookmark = self.bookmarks.get(target)
             if bookmark and target.exists() and not bookmark.is_current(path):
@@ -237,6 +241,7 @@ class Predictor:
         revision, events = storage.revision(path), journal.pending(path)
         contents = storage.read(path)
         predictor = cls(*unpack(contents, path, model))
+        predictor.tokens = Tokens(contents.tables.get("tokens"))
         bookmark = journal.Bookmark(revision, contents.settings.get("edition", ""))
         for history in bookmark.advance(events):
             predictor.update(history)

@@ -25,6 +25,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
     for status, meaning in {
         400: "The body cannot be read.",
         401: "The token is missing or wrong.",
+        403: "The token is another person's, or can only post.",
         404: "The model knows nothing of the person.",
         413: "The body is too large.",
         422: "A field is invalid.",
@@ -44,7 +45,7 @@ def create_app(
 
     Args:
         path: The model file.
-        token: What every request must carry.
+        token: The model's own token, which allows everything for everybody.
         fold_every: How often the journal is folded into the model file.
         model: The model's class, if it is not built in.
     """
@@ -61,7 +62,7 @@ def create_app(
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=token, grant_of=service.grant_of)
     handle_problems(app)
     _add_routes(app, service)
     _document_security(app)
@@ -137,4 +138,5 @@ def _document_security(app: FastAPI) -> None:
     document["components"]["securitySchemes"] = {
         "token": {"type": "http", "scheme": "bearer"},
         "password": {"type": "http", "scheme": "basic", "description": "The token as password."},
+        "url": {"type": "apiKey", "in": "query", "name": "token", "description": "Post-only."},
     }

@@ -22,7 +22,7 @@ MAX_EVENTS = 1000
 class LiveModel:
     """Use it from one thread at a time.
 
-    A change raises `filelock.Timeout`, having done nothing, while somebody else is writing.
+    Make each change within `writing`.
     """
 
     predictor: Predictor
@@ -35,12 +35,15 @@ class LiveModel:
 
     def is_current(self) -> bool:
         """Tell, in microseconds, whether the predictor holds exactly what is on disk."""
-        bookmark = self._bookmark
         return (
             self._is_sound
-            and not self.journal.events(bookmark.last_event)
-            and storage.revision(self.path) == bookmark.revision
+            and not self.journal.events(self._bookmark.last_event)
+            and self.has_current_tokens()
         )
+
+    def has_current_tokens(self) -> bool:
+        """Tell whether the predictor has the model file's tokens. Any thread may ask."""
+        return self._is_sound and storage.revision(self.path) == self._bookmark.revision
 
     def catch_up(self) -> None:
         """Take in what other processes have written."""
@@ -54,9 +57,16 @@ class LiveModel:
         self.journal.close()
         self._load()
 
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the model's lock, or raise `filelock.Timeout` while somebody else does."""
+        with storage.lock(self.path).acquire(blocking=False):
+            self.catch_up()
+            yield
+
     def record(self, rows: pl.DataFrame) -> None:
         """Add fixes or visits. They are on disk when this returns."""
-        with self._writing(), self._all_or_nothing():
+        with self._all_or_nothing():
             if len(self.journal) >= MAX_EVENTS:
                 self._save()
             # Applied first, so that the journal holds only events that are known to apply.
@@ -65,21 +75,19 @@ class LiveModel:
 
     def forget(self, user: str) -> None:
         """Remove a person from the model file and the journal."""
-        with self._writing():
-            try:
-                with self._all_or_nothing():
-                    self.predictor.forget(user)
-                    self._save()
-            except UnknownUserError:
-                self._is_sound = True  # nothing was changed
-                self.fold()  # fixes that cleaning dropped are in the journal alone
-                raise
+        try:
+            with self._all_or_nothing():
+                self.predictor.forget(user)
+                self._save()
+        except UnknownUserError:
+            self._is_sound = True  # nothing was changed
+            self.fold()  # fixes that cleaning dropped are in the journal alone
+            raise
 
     def fold(self) -> None:
         """Move the journal's events into the model file."""
-        with self._writing():
-            if len(self.journal):
-                self._save()
+        if len(self.journal):
+            self._save()
 
     @property
     def _bookmark(self) -> Bookmark:
@@ -100,12 +108,6 @@ class LiveModel:
         """Build the indexes and load the kernels that the next answer would wait for."""
         for user in self.predictor.users[:1]:
             self.predictor.answer(user, explain=True)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with storage.lock(self.path).acquire(blocking=False):
-            self.catch_up()
-            yield
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

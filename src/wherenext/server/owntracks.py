@@ -7,6 +7,7 @@ from fastapi import Request
 from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
 from pydantic_core import from_json
 
+from wherenext.server.access import caller
 from wherenext.server.guard import basic_credentials
 from wherenext.server.problems import checked, invalid
 from wherenext.server.schemas import MAX_ROWS, Fix, Latitude, Longitude, Number, Text, has_happened
@@ -30,7 +31,7 @@ _LOCATION = TypeAdapter(Location)
 _USER: TypeAdapter[str] = TypeAdapter(Text)
 
 OPENAPI = {
-    "security": [{"password": []}, {"token": []}],
+    "security": [{"password": []}, {"token": []}, {"url": []}],
     "parameters": [
         {"name": name, "in": where, "schema": _USER.json_schema(), "description": "The person."}
         for name, where in (("u", "query"), ("X-Limit-U", "header"))
@@ -79,9 +80,10 @@ async def fixes_in(request: Request) -> list[Fix]:
 
 def _sender(request: Request) -> str:
     headers = dict(request.headers.raw)
-    name = headers.get(b"x-limit-u") or basic_credentials(headers[b"authorization"])[0]
+    name = headers.get(b"x-limit-u") or basic_credentials(headers.get(b"authorization", b""))[0]
     try:
         text = name.decode()
     except UnicodeDecodeError:
         text = name.decode("latin-1")
-    return checked(_USER, request.query_params.get("u") or text, "header", "x-limit-u")
+    user = request.query_params.get("u") or text or caller.get().user
+    return checked(_USER, user or "", "header", "x-limit-u")

@@ -58,6 +58,13 @@ def log_failure(what: str, error: Exception) -> None:
         _log.error("%s: %s\n%s", what, type(error).__name__, stack)
 
 
+def unavailable(error: Exception) -> Response:
+    """Ask for a request again. The cause names the server's files, so it goes to the log alone."""
+    log_failure("A request must be sent again", error)
+    detail = "The model is busy, or cannot be read or written. Send the request again."
+    return problem(503, detail, headers={"Retry-After": "5"})
+
+
 def handle_problems(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -83,6 +90,5 @@ def handle_problems(app: FastAPI) -> None:
 
     @app.exception_handler(ModelFileError)
     @app.exception_handler(OSError)
-    async def unavailable(request: Request, error: Exception) -> Response:
-        log_failure("A request must be sent again", error)
-        return problem(503, str(error), headers={"Retry-After": "5"})
+    async def failed(request: Request, error: Exception) -> Response:
+        return unavailable(error)

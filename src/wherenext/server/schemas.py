@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from wherenext.server.access import caller
 from wherenext.tables import FIXES, VISITS
 
 MAX_ROWS = 10_000
@@ -55,7 +56,13 @@ class _Sent(BaseModel):
 
 
 class Person(_Sent):
-    user: Text
+    user: Text = Field(description="With a person's own token, it may be left out.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_the_caller(cls, sent: Any) -> Any:
+        own = caller.get().user
+        return {"user": own} | sent if own and isinstance(sent, dict) else sent
 
 
 class Options(_Sent):
@@ -186,4 +193,6 @@ class Receipt(BaseModel):
 class Health(BaseModel):
     status: Literal["ok"]
     model: str
-    unfolded_events: int = Field(description="Posts in the journal, not yet in the model file.")
+    unfolded_events: int | None = Field(
+        description="Posts in the journal, not yet in the model file. Null for a person's token."
+    )
