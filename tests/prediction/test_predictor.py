@@ -129,7 +129,7 @@ def test_visits_found_in_separate_runs_are_not_mixed():
         for number in range(2)
     )
     predictor = wn.fit(here, "markov-1")
-    with pytest.raises(wn.InputError, match="separate runs"):
-        predictor.update(wn.find_visits(there)[0])
+    predictor.update(wn.find_visits(there)[0])
     predictor.update(there)
-    assert predictor.places.height == 2
+    assert predictor.places["lat"].to_list() == [50, 51]
+    assert predictor.visits.height == 2 * STAYS.height
