@@ -14,7 +14,7 @@ import splits
 from measuring import show
 
 import wherenext as wn
-from wherenext.models import BUILT_IN
+from wherenext.models.registry import BUILT_IN
 from wherenext.signals.needs import FAMILIES
 from wherenext.simulate import simulate
 

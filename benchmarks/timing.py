@@ -40,7 +40,9 @@ class Trial:
         self.weights = timing.fit(world, self.training)
 
     def forecast(self, queries: Queries, **changes: Floats) -> timing.Intervals:
-        return timing.forecast(self.weights | changes, self.timeline, queries, self.calendar)
+        return timing.forecast(
+            self.weights._replace(**changes), self.timeline, queries, self.calendar
+        )
 
     def usual(self, rows: Ints, waits_s: Floats, level: float) -> Floats:
         """Return each person's quantile of these rows' waits, or else everybody's."""
@@ -66,7 +68,7 @@ class Trial:
         queries = self.world.ask(self.test, mode)
         real = np.maximum(self.timeline.start[self.test], queries.now)
         when = self.forecast(queries)
-        halves = np.array([[np.interp(0.5, sooner, GRID)] for sooner in self.weights["sooner"]])
+        halves = np.array([[np.interp(0.5, sooner, GRID)] for sooner in self.weights.sooner])
         half = self.forecast(queries, levels=halves).start[:, 0]
         error_s = np.median(np.abs(when.start[:, 1] - real))
         simple_s = self.simple_error_s(queries, real, 0.5)

@@ -21,7 +21,7 @@ def sequence(places, user="u", start=MONDAY, every=timedelta(hours=1), **columns
 def next_signals(visits, needs, user="u", mode="hidden", friends=None, weather=None):
     """Return each candidate's signals for the query about a person's last visit."""
     table = wn.find_visits(visits)[0]
-    context = informed(Context(), friends, weather, None)
+    context = informed(Context(), friends, weather, None, min_people=1)
     world = World(table, context, needs, np.ones(table.height, bool))
     batch = world.replay(world.ask(world.stop[[context.users.codes[user]]] - 1, mode))
     return {

@@ -11,26 +11,20 @@ Names are imported on first use, so that importing the package loads no numeric 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from wherenext.models import registry as _registry
+
+_MODULES = ("flow", "places", "plot", "report", "simulate")
 _EXPORTS = {
     "api": ["evaluate", "find_visits", "fit", "load"],
     "errors": ["InputError", "ModelFileError", "UnknownUserError"],
     "evaluation.result": ["Evaluation"],
-    "models.adaboost_markov": ["AdaboostMarkov"],
-    "models.rivals.amc": ["Amc"],
     "models.base": ["Model", "Training"],
     "models.baselines": ["MostFrequent", "RepeatLast"],
-    "models.rivals.fmc": ["Fmc"],
-    "models.rivals.lore": ["Lore"],
-    "models.markov": ["EqualMarkov", "Markov"],
-    "models.mdc_mcm": ["MdcMcm"],
-    "models.ranker": ["Ranker"],
-    "models.rivals.sti": ["Sti"],
-    "models.rivals.usg": ["Usg"],
     "places.adpc": ["ADPC"],
     "places.settings": ["PlaceSettings"],
     "prediction.editing": ["editing"],
     "prediction.predictor": ["Predictor"],
-    "readers": ["read"],
+    "prediction.sources": ["read"],
     "signals.needs": ["Batch", "Needs"],
     "tables": ["History"],
     "writers": ["write"],
@@ -64,7 +58,7 @@ if TYPE_CHECKING:
     from wherenext.places.settings import PlaceSettings as PlaceSettings
     from wherenext.prediction.editing import editing as editing
     from wherenext.prediction.predictor import Predictor as Predictor
-    from wherenext.readers import read as read
+    from wherenext.prediction.sources import read as read
     from wherenext.signals.needs import Batch as Batch
     from wherenext.signals.needs import Needs as Needs
     from wherenext.tables import History as History
@@ -72,10 +66,16 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _registry.BY_CLASS:
+        return _registry.built_in(_registry.BY_CLASS[name])
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return sorted([*_HOMES, *_registry.BY_CLASS, *_MODULES, "__version__"])

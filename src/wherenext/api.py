@@ -1,28 +1,34 @@
 """The calls that take history from any source to visits, a predictor or an evaluation."""
 
+import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from wherenext import execution, readers, timing
+from wherenext import execution, readers
 from wherenext.errors import InputError
 from wherenext.evaluation.harness import BASELINES, Harness
 from wherenext.evaluation.result import Evaluation
 from wherenext.evaluation.splits import Split, boundary, is_training, split_visits
 from wherenext.files import PathLike
 from wherenext.labels import label_places
-from wherenext.models import DEFAULT, create
-from wherenext.models.base import MODES, Model, Training
+from wherenext.models.base import MODES, Model, check_modes
+from wherenext.models.creating import create
+from wherenext.models.registry import DEFAULT
+from wherenext.personal import is_personal, refuse_claims
 from wherenext.places import Diary, Observed, PlaceSettings, observe, settle, summarise
+from wherenext.prediction import sources
+from wherenext.prediction.learning import learn
 from wherenext.prediction.ledger import Ledger, informed
 from wherenext.prediction.predictor import Predictor
+from wherenext.prediction.provenance import Provenance
 from wherenext.readers import Source
 from wherenext.signals.world import Context, World
 from wherenext.tables import NAMES, with_visit_ids
+from wherenext.vocabulary import Vocabulary
 
 #: A file or a frame.
 Table = PathLike | Any
@@ -37,7 +43,7 @@ _log = logging.getLogger(__name__)
 
 
 def find_visits(
-    source: Source,
+    source: Source | Predictor,
     *,
     places: PlaceSettings = _DEFAULT_PLACES,
     split: Split | None = None,
@@ -51,7 +57,9 @@ def find_visits(
     return with_visit_ids(diary.visits), label_places(diary.visits, summarise(diary), named)
 
 
-def find_diary(source: Source, places: PlaceSettings, split: Split | None = None) -> Diary:
+def find_diary(
+    source: Source | Predictor, places: PlaceSettings, split: Split | None = None
+) -> Diary:
     """Return the visits with what `update` needs, and no summary of the places."""
     observed = _observe(source, places, split)
     if split is not None:
@@ -60,7 +68,7 @@ def find_diary(source: Source, places: PlaceSettings, split: Split | None = None
 
 
 def fit(
-    source: Source,
+    source: Source | Predictor,
     model: str | Model = DEFAULT,
     *,
     places: PlaceSettings = _DEFAULT_PLACES,
@@ -68,7 +76,8 @@ def fit(
     weather: Table | None = None,
     names: Table | None = None,
     country: str | None = None,
-    modes: Sequence[str] = MODES,
+    min_people: int | None = None,
+    modes: str | Sequence[str] = MODES,
     client: Any = None,
 ) -> Predictor:
     """Find places and fit a model. With a `role` column, only `train` rows are learned from.
@@ -81,41 +90,47 @@ def fit(
         weather: An hourly or daily table of the weather.
         names: Rows of name, lat and lon, to call places by.
         country: Whose public holidays apply. By default, it follows from the coordinates.
+        min_people: The visitors that a place needs before others are offered it. By default, 5.
         modes: The ways of asking to fit for, of "hidden", "live" and "given". Fewer is quicker.
         client: A Dask client to run on.
     """
-    fitted, context = create(model), informed(Context(), friends, weather, country)
-    needs, named = fitted.needs, _names(names)
+    chosen, ways = create(model), check_modes(modes)
+    context, needs, named = (
+        informed(Context(), friends, weather, country, min_people),
+        chosen.needs,
+        _names(names),
+    )
     with execution.running_on(client):
         diary = find_diary(source, places)
         training = is_training(diary.visits).to_numpy()
         if not training.any():
             raise InputError("No visit has the role `train`. Mark some, or drop the role column.")
-        world, rows = World(diary.visits, context, needs, training), np.flatnonzero(training)
-        _note_context(world)
-        fitted.fit(Training(world, rows, modes))
-        clock = timing.fit(world, rows) if fitted.says_when else {}
-    context = replace(context, community=world.around.crowd.community)
-    return Predictor(fitted, Ledger(diary, context, needs, named, world), places, clock)
+        fitted, world = learn(chosen, ways, diary, context, training)
+    _note_context(world)
+    ledger = Ledger(diary, world.context, needs, named, world)
+    return Predictor(fitted, ledger, places, Provenance())
 
 
 def evaluate(
-    source: Source,
+    source: Source | Predictor,
     models: str | Model | Sequence[str | Model] | None = None,
     *,
     split: Split | None = None,
     time_given: bool = False,
     live: bool = False,
     score: Table | None = None,
-    places: PlaceSettings = _DEFAULT_PLACES,
+    places: PlaceSettings | None = None,
     friends: Table | None = None,
     weather: Table | None = None,
     country: str | None = None,
+    min_people: int | None = None,
     client: Any = None,
 ) -> Evaluation:
     """Fit models on the earlier visits and score them on the later, beside simple baselines.
 
     Args:
+        source: As for `fit`. A predictor or a model file also brings its model, place settings
+            and context, as the defaults.
         models: Names or models. By default the ranker or, with `score`, only the baselines.
         split: A share such as 0.8 (the default), an instant, or "per-user:0.8".
         time_given: Tell the models when each target starts.
@@ -127,12 +142,18 @@ def evaluate(
     if time_given and live:
         raise InputError("Evaluate one way at a time: with the time given, or live.")
     mode = "given" if time_given else "live" if live else "hidden"
+    usual: str | Model = DEFAULT
+    known, usual_places = Context(), _DEFAULT_PLACES
+    if (held := sources.predictor_in(source)) is not None:
+        usual, usual_places, source = held.model, held.settings, held.unplaced_history
+        known = replace(held.context, users=Vocabulary(), places=Vocabulary())
+    places = places or usual_places
     if models is None:
-        models = [DEFAULT] if score is None else []
+        models = [usual] if score is None else []
     chosen = [create(model) for model in ([models] if isinstance(models, str | Model) else models)]
     chosen += [create(name) for name in BASELINES if name not in {model.name for model in chosen}]
     outside = None if score is None else readers.read_predictions(score)
-    context = informed(Context(), friends, weather, country)
+    context = informed(known, friends, weather, country, min_people)
     with execution.running_on(client):
         diary, how = split_visits(_observe(source, places, split), places, split)
         harness = Harness(diary.visits, context, chosen, mode)
@@ -144,6 +165,7 @@ def evaluate(
             "places": _describe(places) if diary.anchors.height else "as given",
             "friendships": context.friends.height // 2,
             "weather_rows": context.weather.height,
+            "min_people": context.min_people,
             "countries": harness.world.countries,
         }
         return harness.run(outside, settings)
@@ -154,9 +176,13 @@ def load(path: PathLike, model: type[Model] | None = None) -> Predictor:
     return Predictor.load(path, model)
 
 
-def _observe(source: Source, places: PlaceSettings, split: Split | None = None) -> Observed:
+def _observe(
+    source: Source | Predictor, places: PlaceSettings, split: Split | None = None
+) -> Observed:
     boundary(split)  # a bad split is refused before the long work
-    observed = observe(readers.read(source), places)
+    observed = observe(sources.read(source), places)
+    owners = functools.cache(lambda: {*observed.tails["user"], *_owners(observed.visits)})
+    refuse_claims(observed.visits, lambda user: user in owners())
     if observed.visits.is_empty():
         raise InputError(
             f"The input holds no visit: nobody stays within {places.radius_m:g} m for "
@@ -164,6 +190,11 @@ def _observe(source: Source, places: PlaceSettings, split: Split | None = None) 
             "`radius_m=` or `min_stay=`."
         )
     return observed
+
+
+def _owners(visits: pl.DataFrame) -> pl.Series:
+    """Return the people who have personal places, or will have."""
+    return visits.filter(is_personal().fill_null(True))["user"].unique()
 
 
 def _names(names: Table | None) -> pl.DataFrame:

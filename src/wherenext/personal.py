@@ -3,7 +3,11 @@
 Such a place is never offered to, or counted for, anybody but its owner.
 """
 
+from collections.abc import Callable
+
 import polars as pl
+
+from wherenext.errors import InputError
 
 _MARK = ":"
 
@@ -21,6 +25,26 @@ def belongs_to(place: str, user: str) -> bool:
 def is_personal() -> pl.Expr:
     """Tell whether each row's `place` is a personal place of its `user`."""
     return pl.col("place").str.starts_with(pl.col("user") + _MARK)
+
+
+def _claims(visits: pl.DataFrame) -> pl.DataFrame:
+    """Return place and owner for each id that has the form of another person's personal place."""
+    marked = visits.filter(pl.col("place").str.contains(_MARK, literal=True) & ~is_personal())
+    ids = marked.select(pl.col("place").unique())
+    owners = (pl.col("place").str.extract(f"^(.*?){_MARK}"), found_for())
+    return pl.concat(ids.with_columns(owner=owner) for owner in owners).drop_nulls()
+
+
+def refuse_claims(visits: pl.DataFrame, has_places: Callable[[str], bool]) -> None:
+    """Refuse visits to another person's personal place, given who has such places."""
+    for owner, place in (
+        _claims(visits).unique("owner").select("owner", "place").sort("owner").rows()
+    ):
+        if has_places(owner):
+            raise InputError(
+                f"The place id {place!r} has the form of another person's own place. "
+                "Give this visit its coordinates and no id, or another id."
+            )
 
 
 def found_for() -> pl.Expr:

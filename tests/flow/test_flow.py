@@ -117,7 +117,7 @@ def test_zeros_are_raised_to_their_mean_count():
         (flow.forecast, {"hours": 0}, "whole hours"),
         (flow.forecast, {"bin_hours": 5}, "divide"),
         (flow.forecast, {"cell_m": float("nan")}, "metres wide"),
-        (flow.forecast, {"min_people": 0}, "1 or more"),
+        (flow.forecast, {"min_people": 0}, "from 1 up"),
         (flow.forecast, {"country": "Atlantis"}, "two-letter"),
         (flow.forecast, {"at": MONDAY}, "No visit starts before"),
         (flow.forecast, {"at": AT + timedelta(days=400)}, "over a year"),

@@ -40,7 +40,7 @@ class Case:
         pairs = pl.DataFrame([tuple(pair) for pair in friends.split()], FRIENDS, orient="row")
         visits = pl.concat(people)
         is_training = np.arange(visits.height) < visits.height - 1
-        context = Context(mutual(pairs), places=Vocabulary(numbering))
+        context = Context(mutual(pairs), places=Vocabulary(numbering), min_people=1)
         self.world = World(visits, context, model.needs, is_training)
         self.model, self.row = model, np.flatnonzero(~is_training)
         model.fit(Training(self.world, np.flatnonzero(is_training)))

@@ -12,7 +12,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import wherenext as wn
-from wherenext.models import BUILT_IN, create
+from wherenext.models.creating import create
+from wherenext.models.registry import BUILT_IN
 from wherenext.simulate import simulate, simulate_checkins
 
 

@@ -16,12 +16,12 @@ def visit(user, day):
 
 
 def fit(path):
-    wn.fit(pl.concat(visit("ann", day) for day in (1, 2, 3)), "markov-1").save(path)
+    wn.fit(pl.concat(visit("ann", day) for day in (1, 2, 3)), "markov-1").save(path, replace=True)
 
 
 def acknowledge(path, rows):
     with closing(journal.Journal(path)) as events:
-        events.append(storage.read(path).settings["edition"], rows)
+        events.append(storage.read(path).manifest["edition"], rows)
 
 
 @pytest.fixture

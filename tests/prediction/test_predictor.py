@@ -52,14 +52,18 @@ def test_the_chance_of_arriving_grows_with_time():
 
 
 def test_a_late_check_in_reaches_other_people():
-    predictor = wn.fit(pl.concat([sequence("ab"), sequence("a", "v", MONDAY + 72 * HOUR)]))
+    predictor = wn.fit(
+        pl.concat([sequence("ab"), sequence("a", "v", MONDAY + 72 * HOUR)]), min_people=1
+    )
     predictor.answer("v")
     predictor.update(sequence("ac", "w", MONDAY + 24 * HOUR))
     assert "c" in [place["place"] for place in predictor.answer("v")["places"]]
 
 
 def test_forgetting_removes_a_share_of_pooled_counts():
-    predictor = wn.fit(pl.concat([sequence("ab"), sequence("a", "v", MONDAY + 72 * HOUR)]))
+    predictor = wn.fit(
+        pl.concat([sequence("ab"), sequence("a", "v", MONDAY + 72 * HOUR)]), min_people=1
+    )
     assert set(chances(predictor, "v")) == {"a", "b"}
     predictor.forget("u")
     assert set(chances(predictor, "v")) == {"a"}
@@ -99,7 +103,7 @@ def test_a_later_format_is_refused(path):
 def test_a_failed_save_leaves_the_old_file(path):
     before, predictor = path.read_bytes(), wn.load(path)
     predictor.model.weights["unstorable"] = object()
-    with pytest.raises(ValueError, match="pickle"):
+    with pytest.raises(ValueError, match="unstorable"):
         predictor.save(path)
     assert path.read_bytes() == before
 
@@ -114,7 +118,7 @@ def test_ids_may_be_numbers_and_come_in_any_collection():
 
 
 def test_a_stranger_gets_steps_but_no_chance_of_arriving():
-    predictor = wn.fit(STAYS)
+    predictor = wn.fit(STAYS, min_people=1)
     assert predictor.predict("nobody", steps=2, top=1)["step"].to_list() == [1, 2]
     assert predictor.chance("w", HOUR, now=MONDAY - HOUR).is_empty()
     with pytest.raises(wn.UnknownUserError):

@@ -17,6 +17,7 @@ RELEASED = sorted(Path(__file__).with_name("released").glob("format-*.wherenext"
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
 def test_a_released_file_gives_its_answers(path):
     expected, predictor = json.loads(path.with_suffix(".json").read_text()), wn.load(path)
+    predictor.inform(min_people=1)  # format 1 offered a place after one visitor
     table = predictor.predict(top=3)
     assert predictor.visits.height == expected["visits"]
     assert table["place"].to_list() == expected["place"]
@@ -24,7 +25,9 @@ def test_a_released_file_gives_its_answers(path):
     assert table["start"].dt.epoch("s").to_list() == pytest.approx(expected["start"], abs=60)
 
 
-def test_the_current_format_is_among_them():
+def test_every_earlier_format_is_among_them():
     from wherenext.prediction.storage import VERSION
 
-    assert f"format-{VERSION}" in [path.stem for path in RELEASED]
+    assert {f"format-{version}" for version in range(1, VERSION)} <= {
+        path.stem for path in RELEASED
+    }

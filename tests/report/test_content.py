@@ -8,7 +8,7 @@ from making import MONDAY, sequence
 
 import wherenext as wn
 from wherenext import report
-from wherenext.prediction import reasons
+from wherenext.prediction import explaining
 from wherenext.report import accuracy
 from wherenext.report.person import title
 from wherenext.simulate import simulate, simulate_checkins
@@ -63,25 +63,22 @@ def test_a_place_new_to_the_person_is_named_only_if_five_people_go_there(others,
     busy = [sequence(["cafe", "clinic"] * 5, f"other-{number}") for number in range(others)]
     visits = pl.concat([*busy, sequence(["cafe"], start=MONDAY + timedelta(days=2))])
     predictor = wn.fit(visits, modes=["hidden"])
-    assert "clinic" in predictor.predict("u")["place"]
-    markup, words = body(report.build(predictor, "u"))
-    assert ("clinic" in markup) == is_named
-    assert ("A place new to them" in words) != is_named
+    assert ("clinic" in body(report.build(predictor, "u"))[0]) == is_named
 
 
 @pytest.mark.parametrize("others", [1, 5])
 def test_reasons_do_not_count_a_few_other_peoples_visits(others, monkeypatch):
-    monkeypatch.setattr(reasons, "_WORTH_SAYING", -1e9)  # every reason is given
-    monkeypatch.setattr(reasons, "_MOST_REASONS", 99)
+    monkeypatch.setattr(explaining, "_WORTH_SAYING", -1e9)  # every reason is given
+    monkeypatch.setattr(explaining, "_MOST_REASONS", 99)
     busy = [sequence(["cafe", "gym"] * 5, f"other-{number}") for number in range(others)]
     own = sequence(["cafe", "gym", "home"], start=MONDAY + timedelta(days=2))
     friends = pl.DataFrame({"user": ["u"], "friend": ["other-0"]})
     predictor = wn.fit(pl.concat([*busy, own]), friends=friends, modes=["hidden"])
     given = " ".join(predictor.predict("u", explain=True)["reasons"])
-    assert "friend" in given and "everybody" in given
+    assert ("friend" in given) == ("people" in given) == (others == 5)
     words = body(report.build(predictor, "u"))[1]
     assert "friend" not in words
-    assert ("everybody's visits" in words) == (others == 5)
+    assert ("times by 5 people" in words) == (others == 5)
 
 
 def test_titles():

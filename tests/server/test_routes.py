@@ -17,11 +17,17 @@ LOCATION = {"_type": "location", "tst": 1_741_000_000, "lat": 48.1, "lon": 11.5,
 
 def test_answers_equal_the_librarys(connect, tmp_path):
     town, path = simulate(people=4, days=21), tmp_path / "ranker.wherenext"
-    predictor = wn.fit(town.visits, wn.Ranker(max_trees=10))
+    predictor = wn.fit(town.visits, wn.Ranker(max_trees=10), min_people=2)
     predictor.save(path)
     client, later = connect(path), town.visits["end"].max() + timedelta(hours=3)
     users = [*predictor.users, "a stranger"]
-    for options in ({}, {"top": 2, "moves_only": True}, {"now": later}, {"at": later}):
+    for options in (
+        {},
+        {"top": 2, "moves_only": True},
+        {"now": later},
+        {"at": later},
+        {"steps": 2},
+    ):
         sent = {k: v.isoformat() if k in ("now", "at") else v for k, v in options.items()}
         answers = client.post("/predict", json={"users": users, **sent}).json()
         assert answers == [client.get("/predict", params={"user": u, **sent}).json() for u in users]
@@ -32,6 +38,8 @@ def test_answers_equal_the_librarys(connect, tmp_path):
             for place in one.places
         ]
         expected = predictor.predict(users, **options)
+        if "steps" in options:  # a frame gives the times of the first step alone
+            expected = expected.select("user", "step", "rank", "place", "probability")
         assert_frame_equal(pl.DataFrame(rows, expected.schema), expected, check_exact=False)
     explained = client.get("/predict", params={"user": "0", "explain": True, "now": "now"}).json()
     assert explained["status"] == "stale"
@@ -102,7 +110,7 @@ def test_a_bad_request_names_its_field_and_records_nothing(client, path, body, f
 
 
 @pytest.mark.parametrize(
-    ("query", "field"), [("", "user"), ("user=0&top=x", "top"), ("user=0&steps=2", "steps")]
+    ("query", "field"), [("", "user"), ("user=0&top=x", "top"), ("user=0&steps=21", "steps")]
 )
 def test_a_bad_query_names_its_field(client, query, field):
     reply = client.get(f"/predict?{query}")

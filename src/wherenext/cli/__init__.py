@@ -28,6 +28,7 @@ for command in (
     predicting.predict,
     evaluating.evaluate,
     modelling.update,
+    modelling.refit,
     modelling.forget,
     flow.flow,
     reporting.report,

@@ -18,6 +18,7 @@ from wherenext.cli.options import (
     Scheduler,
     check_outputs,
     cluster,
+    note_unused,
     with_groups,
 )
 
@@ -40,21 +41,24 @@ def evaluate(
     scheduler: Scheduler = None,
 ) -> None:
     """Score models on later visits, beside simple baselines."""
-    from wherenext.models import create, split_names
+    from wherenext.models.creating import create, split_names
+    from wherenext.prediction.sources import predictor_in
 
     check_outputs([*inputs, *context.files, *filter(None, [score])], predictions)
     models = [create(name) for names in model or () for name in split_names(names)]
     keywords = context.keywords(reading.timezone)
-    del keywords["names"]  # they change no score
+    del keywords["names"]
+    note_unused(context, "names")
+    held = predictor_in(inputs[0]) if len(inputs) == 1 else None
     with cluster(scheduler):
         evaluation = wn.evaluate(
-            reading.read(inputs),
+            held or reading.read(inputs),
             models or None,
             split=reading.split(split),
             time_given=time_given,
             live=live,
             score=score,
-            places=placing.settings(),
+            places=placing.settings(held.settings if held else None),
             **keywords,
         )
     if predictions is not None:

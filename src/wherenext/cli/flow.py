@@ -7,8 +7,9 @@ from typer import Option
 
 import wherenext as wn
 from wherenext.cli.display import note, percent, print_json, print_table
-from wherenext.cli.options import AsJson, MaybeOutput, ModelPath, check_outputs, instant
+from wherenext.cli.options import AsJson, MaybeOutput, ModelPath, check_outputs
 from wherenext.errors import InputError
+from wherenext.query import instant
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,8 +32,9 @@ def flow(
     ] = None,
     people: Annotated[bool, Option("--people", help="Count people, not visits.")] = False,
     min_people: Annotated[
-        int, Option(metavar="N", help="Withhold places and cells with fewer visitors.")
-    ] = 5,
+        int | None,
+        Option(metavar="N", help="Withhold sites with fewer visitors. Default: as the model does."),
+    ] = None,
     backtest: Annotated[
         bool, Option("--backtest", help="Score past forecasts against two baselines.")
     ] = False,
@@ -51,7 +53,8 @@ def flow(
     check_outputs([model], out)
     if days is not None and not backtest:
         raise InputError("--days goes with --backtest. For the length of a forecast, use --hours.")
-    origin, predictor = instant(at, timezone), wn.load(model)
+    origin, predictor = None if at is None else instant(at, timezone), wn.load(model)
+    min_people = predictor.context.min_people if min_people is None else min_people
     settings: dict[str, Any] = {
         "at": origin,
         "hours": hours,
@@ -60,6 +63,7 @@ def flow(
         "people": people,
         "min_people": min_people,
         "country": predictor.context.country,
+        "homes": predictor.homes,
     }
     if backtest:
         settings |= {} if days is None else {"days": days}
@@ -77,8 +81,8 @@ def flow(
             table = table.update(predictor.places["place", "name"], on="place")
         if forecast.withheld:
             note(
-                f"{'Places' if cell is None else 'Cells'} withheld for having fewer than "
-                f"{min_people} visitors: {forecast.withheld:,}. --min-people 1 shows them."
+                f"{'Places' if cell is None else 'Cells'} withheld: {forecast.withheld:,}. "
+                f"A site needs {min_people} visitors (--min-people), and nobody's home is shown."
             )
     if out is not None:
         wn.write(table, out)

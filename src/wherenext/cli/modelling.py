@@ -1,4 +1,4 @@
-"""The commands that write a model file: fit, update and forget."""
+"""The commands that write a model file: fit, refit, update and forget."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,11 +19,9 @@ from wherenext.cli.options import (
     with_groups,
 )
 from wherenext.errors import InputError
+from wherenext.models.registry import BUILT_IN, DEFAULT
 
-MODEL_HELP = (
-    "ranker, adaboost-markov, mdc-mcm, markov-N, equal-markov, most-frequent, repeat-last, "
-    "sti, usg, fmc, amc or lore. Settings follow colons: adaboost-markov:max_order=2."
-)
+MODEL_HELP = f"One of {', '.join(BUILT_IN)}. Settings follow colons: adaboost-markov:max_order=2."
 
 
 @with_groups
@@ -33,25 +31,41 @@ def fit(
     reading: ReadOptions,
     placing: PlaceOptions,
     context: ContextOptions,
-    model: Annotated[str, Option(metavar="NAME", help=MODEL_HELP)] = "ranker",
+    model: Annotated[str, Option(metavar="NAME", help=MODEL_HELP)] = DEFAULT,
+    replace: Annotated[
+        bool, Option("--replace", help="Discard what an existing model has taken in since its fit.")
+    ] = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Find places, fit a model, and save both."""
-    from wherenext.models import create
+    from wherenext.models.creating import create
     from wherenext.prediction import storage
+    from wherenext.prediction.provenance import check_replaceable
 
     check_distinct(out, inputs + context.files)
-    if out.exists() and out.stat().st_size and not storage.is_model(out):
-        raise InputError(f"{out} exists and is not a model. Name a new file.")
     storage.lock(out)  # refuses a missing folder before the long work
+    check_replaceable(out, replace=replace)
     chosen, settings = create(model), placing.settings()
     keywords = context.keywords(reading.timezone)
     with cluster(scheduler):
         predictor = wn.fit(reading.read(inputs), chosen, places=settings, **keywords)
-    predictor.save(out)
+    predictor.save(out, replace=replace)
+    _note_fit(predictor, out)
+
+
+def refit(model: ModelPath, scheduler: Scheduler = None) -> None:
+    """Learn places and weights again from all that a model holds. A server may go on running."""
+    from wherenext.prediction import editing
+
+    with cluster(scheduler):
+        predictor = editing.refit(model)
+    _note_fit(predictor, model)
+
+
+def _note_fit(predictor: "wn.Predictor", path: Path) -> None:
     if fitted := predictor.model.describe():
         note(f"Fitted {'; '.join(f'{name}: {value}' for name, value in fitted.items())}.")
-    note(f"Saved {predictor!r} to {out}.")
+    note(f"Saved {predictor!r} to {path}.")
 
 
 @with_groups

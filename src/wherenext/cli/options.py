@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +15,9 @@ import typer
 from typer import Argument, Option
 
 import wherenext as wn
+from wherenext.cli.display import note
 from wherenext.errors import InputError
+from wherenext.query import Query, duration, instant, options_of, read_option
 
 if TYPE_CHECKING:
     from wherenext.tables import History
@@ -31,7 +33,15 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]
 
-_UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+#: How the command takes each type of a query's options.
+_SPELLINGS: dict[type, tuple[Any, str | None]] = {
+    int: (int, "N"),
+    bool: (bool, None),
+    str: (str | None, "TEXT"),
+    datetime: (str | None, "TIME"),
+    timedelta: (str | None, "DURATION"),
+}
 
 
 def _reading(help: str, metavar: str) -> Any:
@@ -67,11 +77,6 @@ class ReadOptions:
             check_zone(self.timezone)
 
     def read(self, inputs: list[Path]) -> "History":
-        from wherenext.prediction.storage import is_model
-
-        for path in filter(Path.is_file, inputs):
-            if is_model(path):
-                raise InputError(f"{path} is a model. Give the history that it was fitted on.")
         pairs = [pair.partition("=") for pair in self.columns.split(",")] if self.columns else []
         if not all(ours and theirs for ours, _, theirs in pairs):
             raise InputError(f"Cannot read --columns {self.columns!r}. Write lat=Breite,time=Zeit.")
@@ -96,12 +101,12 @@ class PlaceOptions:
 
     def settings(self, base: "wn.PlaceSettings | None" = None) -> "wn.PlaceSettings":
         min_stay = None if self.min_stay is None else duration(self.min_stay)
-        given: dict[str, Any] = {
+        values: dict[str, Any] = {
             "method": self.method,
             "radius_m": self.radius,
             "min_stay": min_stay,
         }
-        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen = {name: value for name, value in values.items() if value is not None}
         return dataclasses.replace(base or wn.PlaceSettings(), **chosen)
 
 
@@ -113,6 +118,9 @@ class ContextOptions:
     country: Annotated[
         str | None, _context("Whose holidays apply. Default: by coordinates.", "CODE")
     ] = None
+    min_people: Annotated[
+        int | None, _context("Visitors that open a place to other people. Default: 5.", "N")
+    ] = None
 
     @property
     def files(self) -> list[Path]:
@@ -123,6 +131,27 @@ class ContextOptions:
 
         weather = self.weather and read_weather(self.weather, timezone)
         return dataclasses.asdict(self) | {"weather": weather}
+
+
+def query_options(*queries: type[Query]) -> Any:
+    """Return a group with the options of these queries, for `with_groups`."""
+    declared = []
+    for option in {one.name: one for query in queries for one in options_of(query)}.values():
+        kind, metavar = _SPELLINGS[option.kind]
+        default = None if option.default is dataclasses.MISSING else option.default_text
+        flag = Option(f"--{option.name.replace('_', '-')}", metavar=metavar, help=option.help)
+        declared.append((option.name, Annotated[kind, flag], default))
+    return dataclasses.make_dataclass("QueryOptions", declared)
+
+
+def given(options: Any, query: type[Query], timezone: str | None) -> dict[str, Any]:
+    """Return the keywords of a query from its group: those that differ from its defaults."""
+    values = ((option, getattr(options, option.name)) for option in options_of(query))
+    return {
+        option.name: read_option(option, value, timezone)
+        for option, value in values
+        if value is not None and value != option.default_text
+    }
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -137,12 +166,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     ]
 
     @functools.wraps(command)
-    def gathered(**given: Any) -> None:
+    def gathered(**values: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(
-                **{one.name: given.pop(one.name) for one in dataclasses.fields(group)}
+            values[name] = group(
+                **{one.name: values.pop(one.name) for one in dataclasses.fields(group)}
             )
-        command(**given)
+        command(**values)
 
     keywords = [one.replace(kind=one.KEYWORD_ONLY) for one in flat]
     gathered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
@@ -150,21 +179,11 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
-def duration(text: str) -> timedelta:
-    """Read 90s, 5m, 1h30m or 2d."""
-    part = r"(\d{1,6}(?:\.\d+)?)\s*(min|[smhd])\s*"
-    if not re.fullmatch(f"(?:{part})+", text):
-        raise InputError(f"Cannot read the duration {text!r}. Give a unit: 90s, 5m, 1h30m or 2d.")
-    return timedelta(seconds=sum(float(n) * _UNITS_S[unit] for n, unit in re.findall(part, text)))
-
-
-def instant(text: str | None, timezone: str | None = None) -> datetime | None:
-    """Read a time, or the word "now"."""
-    from wherenext.readers import parse_time
-
-    if text is None:
-        return None
-    return datetime.now(UTC) if text == "now" else parse_time(text, timezone)
+def note_unused(group: Any, *names: str) -> None:
+    """Say which given options of a group, or of these in it, mean nothing to this command."""
+    for name in names or vars(group):
+        if getattr(group, name) is not None:
+            note(f"--{name.replace('_', '-')} has no effect on this command.")
 
 
 def check_outputs(inputs: list[Path], *outputs: Path | None) -> None:

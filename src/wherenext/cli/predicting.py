@@ -19,15 +19,18 @@ from wherenext.cli.options import (
     Scheduler,
     check_outputs,
     cluster,
-    duration,
-    instant,
+    given,
+    query_options,
     with_groups,
 )
 from wherenext.errors import InputError
+from wherenext.models.registry import DEFAULT
+from wherenext.query import ChanceQuery, NextQuery
 
 if TYPE_CHECKING:
     import polars as pl
 
+_QueryOptions: Any = query_options(NextQuery, ChanceQuery)
 _STATUS = {
     "staying": "staying",
     "travelling": "travelling",
@@ -41,22 +44,11 @@ def predict(
     inputs: Annotated[
         list[Path], Argument(metavar="MODEL|INPUT...", help="A model file, or history to fit on.")
     ],
+    options: _QueryOptions,
     reading: ReadOptions,
     placing: PlaceOptions,
     context: ContextOptions,
     user: Annotated[list[str] | None, Option(help="Only this person. May be repeated.")] = None,
-    top: Annotated[int, Option(metavar="K", help="How many places to list.")] = 5,
-    now: Annotated[
-        str | None, Option(metavar="TIME", help="The query time, or 'now'. Default: last seen.")
-    ] = None,
-    at: Annotated[str | None, Option(metavar="TIME", help="When the next visit starts.")] = None,
-    steps: Annotated[int, Option(metavar="N", help="How many visits to look ahead.")] = 1,
-    moves_only: Annotated[bool, Option("--moves-only", help="Skip the current place.")] = False,
-    explain: Annotated[bool, Option("--explain", help="Give the main reasons.")] = False,
-    place: Annotated[str | None, Option(help="With --within: a place's id, name or label.")] = None,
-    within: Annotated[
-        str | None, Option(metavar="DURATION", help="Give the chance of reaching --place by then.")
-    ] = None,
     model: Annotated[str | None, Option(metavar="NAME", help=MODEL_HELP)] = None,
     out: MaybeOutput = None,
     as_json: AsJson = False,
@@ -66,10 +58,13 @@ def predict(
     from wherenext.prediction.storage import is_model
 
     check_outputs(inputs + context.files, out)
-    if (place is None) != (within is None) or (within and (at or steps > 1 or moves_only)):
-        raise InputError("--place and --within go together, without --at, --steps or --moves-only.")
-    horizon = None if within is None else duration(within)
-    asked, arrival = instant(now, reading.timezone), instant(at, reading.timezone)
+    next_places, reaching = (
+        given(options, query, reading.timezone) for query in (NextQuery, ChanceQuery)
+    )
+    is_chance = bool(reaching.keys() - {"now"})
+    if is_chance and (next_places.keys() - {"now"} or not {"place", "within"} <= reaching.keys()):
+        raise InputError("--place and --within go together, and with --now alone.")
+    query = NextQuery(**next_places)
     keywords = context.keywords(reading.timezone)
     with cluster(scheduler):
         if is_model(inputs[0]):
@@ -80,23 +75,15 @@ def predict(
             if inputs[1:]:
                 predictor.update(reading.read(inputs[1:]))
         else:
-            modes = ["hidden"] if at is None else ["given", "hidden"] if steps > 1 else ["given"]
+            modes = ["given"] * bool(query.at) + ["hidden"] * (not query.at or query.steps > 1)
             history, settings = reading.read(inputs), placing.settings()
-            if cut := asked or arrival:
+            if cut := query.now or query.at:
                 history = history.until(cut)
-            predictor = wn.fit(history, model or "ranker", places=settings, modes=modes, **keywords)
-        if place is not None and horizon is not None:
-            table = predictor.chance(place, horizon, user or None, now=asked)
+            predictor = wn.fit(history, model or DEFAULT, places=settings, modes=modes, **keywords)
+        if is_chance:
+            table = predictor.chance(user=user or None, **reaching)
         else:
-            table = predictor.predict(
-                user or None,
-                top=top,
-                now=asked,
-                at=arrival,
-                steps=steps,
-                moves_only=moves_only,
-                explain=explain,
-            )
+            table = predictor.predict(user or None, **next_places)
     if table.is_empty():
         note("There is nothing to list: no visit by that time, or no other place to move to.")
     if out is not None:
@@ -105,7 +92,7 @@ def predict(
     if as_json:
         print_json(table.to_dicts())
     elif out is None:
-        lines = _chances(table) if horizon else _predictions(table)
+        lines = _chances(table) if is_chance else _predictions(table)
         typer.echo("\n".join(map(printable, lines)).strip("\n"))
 
 

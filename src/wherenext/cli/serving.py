@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from wherenext.cli.display import note
-from wherenext.cli.options import ModelPath, duration, needing
+from wherenext.cli.options import ModelPath, needing
 from wherenext.errors import InputError
+from wherenext.query import duration
 
 
 def serve(

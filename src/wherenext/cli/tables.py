@@ -18,6 +18,7 @@ from wherenext.cli.options import (
     check_distinct,
     check_outputs,
     cluster,
+    note_unused,
     with_groups,
 )
 from wherenext.errors import InputError
@@ -43,6 +44,8 @@ def convert(
     Input with both, such as a Timeline, gives visits in FILE and fixes in FILE-fixes.
     """
     check_outputs(inputs, out, fixes_out)
+    note_unused(placing)
+    note_unused(context)
     history = reading.read(inputs)
     fixes, found = history.fixes, history.visits
     if fixes.is_empty() and found.is_empty():
@@ -95,6 +98,9 @@ def visits(
     from wherenext.tables import with_visit_ids
 
     check_outputs(inputs + context.files, out, places_out)
+    note_unused(
+        context, "friends", "weather", "country", "min_people", *["names"] * (not places_out)
+    )
     settings, when = placing.settings(), reading.split(split)
     with cluster(scheduler):
         history = reading.read(inputs)

@@ -1,5 +1,6 @@
 """Visits as arrivals at sites, which are places or map cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from wherenext import localtime
+from wherenext import localtime, privacy
 from wherenext.arrays import Floats, Ints, plain
 from wherenext.calendars import local_calendar, read_clocks
 from wherenext.errors import InputError
@@ -32,14 +33,16 @@ class FlowSettings:
         people: Count the different people who arrive in a bin, and not their visits.
         min_people: Withhold the sites that fewer people have visited.
         country: Whose public holidays apply. By default, those of each site's own country.
+        homes: Places to leave out as homes, besides those that the visits show to be.
     """
 
     hours: int = 24
     bin_hours: int = 1
     cell_m: float | None = None
     people: bool = False
-    min_people: int = 5
+    min_people: int = privacy.MIN_PEOPLE
     country: str | None = None
+    homes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, hours in (("horizon", self.hours), ("bin", self.bin_hours)):
@@ -54,8 +57,7 @@ class FlowSettings:
             raise InputError(
                 f"A cell is {MIN_CELL_M} to {MAX_CELL_M:,} metres wide, not {self.cell_m:g}."
             )
-        if self.min_people < 1:
-            raise InputError("The least number of people is 1 or more; 1 withholds nothing.")
+        privacy.check_min_people(self.min_people)
         if self.country is not None:
             localtime.days_off(self.country, 2000, 2000)  # refuses an unknown country
 
@@ -89,7 +91,11 @@ class Arrivals:
     ) -> None:
         """Index the visits. People are counted once in each bin, and a bin begins at `last`."""
         self.settings = settings
+        by_place = settings.cell_m is None
+        visits = visits.with_columns(is_counted=privacy.countable(visits, settings.homes, by_place))
         visits = visits.filter(pl.col("start").is_between(first - MEMORY, last, closed="left"))
+        self.closed_places = visits.filter(~pl.col("is_counted"))["place"].n_unique() * by_place
+        visits = visits.filter("is_counted")
         self.sites, visits = _at_sites(visits, settings.cell_m)
         if settings.people:
             in_bin = (seconds("start") - last.timestamp()) // settings.bin_s

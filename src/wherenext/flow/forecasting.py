@@ -21,7 +21,7 @@ class Flow:
     Attributes:
         table: A row for each site and bin: place, name, lat and lon, or else cell, lat, lon, south,
             west, north and east; then start, end and expected.
-        withheld: How many sites are left out because too few people visited them.
+        withheld: How many sites are left out by the privacy rule.
     """
 
     table: pl.DataFrame
@@ -60,7 +60,7 @@ def forecast(visits: pl.DataFrame, *, at: datetime | None = None, **options: Any
     table = arrivals.sites[sites].join(
         bins.with_columns(end=pl.col("start") + length), how="cross", maintain_order="left_right"
     )
-    withheld = np.count_nonzero(np.bincount(past.site)) - len(sites)
+    withheld = np.count_nonzero(np.bincount(past.site)) - len(sites) + arrivals.closed_places
     return Flow(table.with_columns(expected=counts.ravel()), int(withheld))
 
 

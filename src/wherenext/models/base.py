@@ -8,11 +8,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from wherenext.arrays import Floats, Ints, hashed
-from wherenext.signals.needs import Batch, Needs
+from wherenext.errors import InputError
+from wherenext.signals.needs import Batch, Needs, as_names
 from wherenext.signals.world import World
 
 #: The ways of asking: from the end of the last visit, partway through it, or with the time given.
 MODES = ("hidden", "live", "given")
+
+
+def check_modes(modes: str | Sequence[str]) -> tuple[str, ...]:
+    """Return one or more ways of asking."""
+    named = as_names(modes)
+    if not named or not set(named) <= set(MODES):
+        raise InputError(f"`modes=` takes one or more of {', '.join(MODES)}, not {modes!r}.")
+    return named
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,10 @@ class Model(ABC):
 
         A query whose scores are all zero falls back to visit frequency.
         """
+
+    def lacks(self) -> list[str]:
+        """Name what saved weights read and this release no longer has. Loading then refits."""
+        return []
 
     def describe(self) -> dict[str, Any]:
         """Return the fitted values that are worth showing."""

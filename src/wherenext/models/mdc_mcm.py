@@ -40,8 +40,8 @@ class MdcMcm(Tuned):
     def needs(self) -> Needs:
         families = ("walk", "distance", "friends")
         if self.communities:
-            return Needs((*families, "crowd"), new_places=True, communities=True)
-        return Needs(families)
+            return Needs((*families, "crowd"), order=1, new_places=True, communities=True)
+        return Needs(families, order=1)
 
     @property
     def untuned(self) -> dict[str, float]:

@@ -32,10 +32,12 @@ def arrivals(training: Training) -> Ints:
 
 def lacking(training: Training) -> list[str]:
     """Return "distance" if there are no coordinates, and "friends" if there are no friends."""
-    world = training.world
+    world, graph = training.world, training.world.around.graph
+    is_trained = np.bincount(world.user[training.rows], minlength=len(world.first)) > 0
+    befriending = np.repeat(is_trained[: len(graph.starts) - 1], np.diff(graph.starts))
     lacks = {
         "distance": np.isnan(world.timeline.lat[training.rows]).all(),
-        "friends": len(world.around.graph.friend) == 0,
+        "friends": not (befriending & is_trained[graph.friend]).any(),
     }
     return [name for name, is_lacking in lacks.items() if is_lacking]
 

@@ -23,6 +23,7 @@ _GRID = np.array([0, *2.0 ** np.arange(-9, 3)])
 _ROUNDS = 2
 _STANDARD_ERRORS = 2
 _ENOUGH_PEOPLE = 30
+_TUNED = ("terms", "coefficients", "is_present")
 
 
 @dataclass
@@ -76,25 +77,27 @@ class Tuned(Model):
             parts = training.world.map(_contests, queries, self, label="Tuning")
             values = search(Contests.joined(list(parts)), values, free)
         self.learn(training)
-        self.weights["coefficients"] = values
+        self.weights["terms"], self.weights["coefficients"] = np.array(list(self.untuned)), values
         self.weights["is_present"] = np.array([name not in absent for name in self.untuned])
 
     def score(self, batch: Batch) -> Floats:
         total = np.zeros(len(batch.place))
-        for coefficient, term in zip(self.weights["coefficients"], self.terms(batch), strict=True):
-            total += coefficient * term
+        fitted = dict(zip(self.weights["terms"], self.weights["coefficients"], strict=True))
+        for name, term in zip(self.untuned, self.terms(batch), strict=True):
+            total += fitted.get(name, 0.0) * term
         return total
 
+    def lacks(self) -> list[str]:
+        return sorted(set(self.weights["terms"].tolist()) - set(self.untuned))
+
     def forget(self, user: int, places: Sequence[int], remaining: Callable[[], Training]) -> None:
-        tuned = {name: self.weights[name] for name in ("coefficients", "is_present")}
+        tuned = {name: self.weights[name] for name in _TUNED}
         self.learn(remaining())
         self.weights |= tuned
 
     def describe(self) -> dict[str, Any]:
-        fitted = zip(
-            self.untuned, self.weights["coefficients"], self.weights["is_present"], strict=True
-        )
-        return {name: round(float(value), 4) for name, value, is_present in fitted if is_present}
+        fitted = zip(*(self.weights[name].tolist() for name in _TUNED), strict=True)
+        return {name: round(value, 4) for name, value, is_present in fitted if is_present}
 
 
 class Contests(NamedTuple):

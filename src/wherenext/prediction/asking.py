@@ -8,41 +8,27 @@ import numpy as np
 
 from wherenext.arrays import Flags, Floats, Ints
 from wherenext.compiled import kernel
-from wherenext.errors import InputError
 from wherenext.localtime import DAY_S
 from wherenext.prediction.ledger import People
-from wherenext.readers import parse_time
 from wherenext.signals.timeline import Queries
-
-When = datetime | str
 
 STATUSES = ("staying", "travelling", "stale", "unknown")
 STALE_AFTER_S = DAY_S
-_FIRST_YEAR, _LAST_YEAR = 1900, 2200
 _STAYING, _TRAVELLING, _STALE, _UNKNOWN = range(len(STATUSES))
 
 
-def to_seconds(when: When | None) -> float:
-    """Return an instant as seconds since 1970, or NaN for None. With no zone it is UTC."""
-    if when is None:
-        return np.nan
-    instant = when if isinstance(when, datetime) and when.tzinfo else parse_time(str(when))
-    if not _FIRST_YEAR <= instant.year <= _LAST_YEAR:
-        raise InputError(f"Give a time between the years {_FIRST_YEAR} and {_LAST_YEAR}: {when}.")
-    return instant.timestamp()
-
-
-def ask(people: People, now: float, at: float, latest: float) -> tuple[Queries, Ints]:
+def ask(
+    people: People, now: datetime | None, at: datetime | None, latest: float
+) -> tuple[Queries, Ints]:
     """Return a query for each person, and their status as an index into STATUSES.
 
-    `now` and `at` may be NaN. Visits that start after `now`, or from `at` on, are not known.
+    Visits that start after `now`, or from `at` on, are not known.
     Without `now`, a query is put when the person was last seen, and a stranger's at `latest`.
     """
-    if now > at:
-        raise InputError("The time of the next visit (--at) is before the query time (--now).")
+    now_s, at_s = (math.nan if time is None else time.timestamp() for time in (now, at))
     timeline, user, first, stop, last_seen, staying = people
     *columns, status = _ask(
-        timeline.start, timeline.end, first, stop, last_seen, staying, now, at, latest
+        timeline.start, timeline.end, first, stop, last_seen, staying, now_s, at_s, latest
     )
     return Queries(user, first, *columns), status
 

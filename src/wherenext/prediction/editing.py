@@ -19,3 +19,16 @@ def editing(path: PathLike, model: type[Model] | None = None) -> Iterator[Predic
             predictor.save(path)
         yield predictor
         predictor.save(path)
+
+
+def refit(path: PathLike, model: type[Model] | None = None) -> Predictor:
+    """Refit a model file. Others go on writing it during the long work, and lose nothing."""
+    while True:
+        refitted = Predictor.load(path, model)
+        refitted.refit()
+        with editing(path, model) as latest:
+            # Weights that were learned from somebody who has since been forgotten are no use.
+            then, now = refitted.provenance, latest.provenance
+            if (then.fit, then.forgotten) == (now.fit, now.forgotten):
+                latest.learn_from(refitted)
+                return latest

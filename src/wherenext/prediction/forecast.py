@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -11,12 +10,13 @@ import polars as pl
 
 from wherenext import timing
 from wherenext.arrays import NONE, Floats
-from wherenext.errors import InputError
-from wherenext.models.base import Model
 from wherenext.models.ranking import Ranking, rank
-from wherenext.prediction import reasons
+from wherenext.prediction.explaining import explain
+from wherenext.prediction.learning import Fitted
 from wherenext.prediction.ledger import DETAILS, Details
-from wherenext.prediction.steps import MAX_STEPS, look_ahead
+from wherenext.prediction.reasons import Reason
+from wherenext.prediction.steps import look_ahead
+from wherenext.query import NextQuery
 from wherenext.signals.memory import MAX_CANDIDATES
 from wherenext.signals.needs import Batch
 from wherenext.signals.world import World
@@ -29,42 +29,24 @@ TIMES = tuple(
 )
 
 
-@dataclass(frozen=True)
-class Request:
-    """What to say about each query."""
-
-    top: int
-    moves_only: bool = False
-    explain: bool = False
-    steps: int = 1
-
-    def __post_init__(self) -> None:
-        if self.top < 1:
-            raise InputError(f"List at least one place (--top), not {self.top}.")
-        if not 1 <= self.steps <= MAX_STEPS:
-            raise InputError(f"Look from 1 to {MAX_STEPS} steps ahead (--steps), not {self.steps}.")
-
-
 class Forecast(NamedTuple):
     ranking: Ranking
     times: Floats | None  # a row for each query, a column for each of TIMES
-    reasons: list[list[str]] | None  # for each listed place
+    reasons: list[list[Reason]] | None  # for each listed place
     later: list[pl.DataFrame]
 
 
-def forecast(
-    batch: Batch, world: World, model: Model, clock: dict[str, Any], request: Request
-) -> Forecast:
-    """Answer a batch. `clock` holds the timing weights, or nothing if the model has none."""
-    top, times = min(request.top, MAX_CANDIDATES), None
-    ranking = rank(batch, model, top, request.moves_only)
-    if clock:
-        when = timing.forecast(clock, batch.timeline, batch.queries, world.around.calendar)
+def forecast(batch: Batch, world: World, fitted: Fitted, query: NextQuery) -> Forecast:
+    """Answer a batch."""
+    model, top, times = fitted.model, min(query.top, MAX_CANDIDATES), None
+    ranking = rank(batch, model, top, query.moves_only)
+    if fitted.timing is not None:
+        when = timing.forecast(fitted.timing, batch.timeline, batch.queries, world.around.calendar)
         times = np.concatenate(when, axis=1).round()
-    why = reasons.explain(batch, model, ranking.candidate) if request.explain else None
+    why = explain(batch, world, model, ranking.candidate) if query.explain else None
     later = []
-    if request.steps > 1:
-        later = list(look_ahead(batch, world, model, request.steps, top, request.moves_only))
+    if query.steps > 1:
+        later = list(look_ahead(batch, world, model, query.steps, top, query.moves_only))
     return Forecast(ranking, times, why, later)
 
 
@@ -81,7 +63,7 @@ def to_frames(parts: list[Forecast]) -> tuple[pl.DataFrame, pl.DataFrame]:
         }
     )
     if parts[0].reasons is not None:
-        why = ["; ".join(phrases) for part in parts for phrases in part.reasons or ()]
+        why = ["; ".join(map(str, each)) for part in parts for each in part.reasons or ()]
         listed = listed.with_columns(reasons=pl.Series(why, dtype=pl.String))
     if parts[0].later:
         frames, before = [listed.with_columns(step=1)], 0
@@ -101,20 +83,25 @@ def to_values(
     answer: Forecast, places: Vocabulary, details_of: Callable[[int], Details]
 ) -> dict[str, Any]:
     """Lay out the answer to a single query, without the cost of a frame."""
+
+    def entry(rank: int, code: int, probability: float) -> dict[str, Any]:
+        details = dict(zip(DETAILS, details_of(code), strict=True))
+        return {"rank": rank, "place": places.ids[code], "probability": probability, **details}
+
     ranking = answer.ranking
-    codes = ranking.place[0].tolist()
-    listed: list[dict[str, Any]] = [
-        {"rank": number + 1, "place": place, "probability": probability}
-        | dict(zip(DETAILS, details_of(codes[number]), strict=True))
-        for number, probability in enumerate(ranking.probability[0].tolist())
-        if codes[number] != NONE and (place := places.ids[codes[number]])
-    ]
-    for entry, phrases in zip(listed, answer.reasons or (), strict=False):
-        entry["reasons"] = phrases
+    ranked = zip(ranking.place[0].tolist(), ranking.probability[0].tolist(), strict=True)
+    listed = [entry(rank, *one) for rank, one in enumerate(ranked, start=1) if one[0] != NONE]
+    for place, reasons in zip(listed, answer.reasons or (), strict=False):
+        place["reasons"] = reasons
+    none_of_these = max(1 - sum(place["probability"] for place in listed), 0.0)
+    if answer.later:
+        later = pl.concat(answer.later).select("step", "rank", "place", "probability")
+        listed = [{"step": 1, **place} for place in listed]
+        listed += [{"step": step, **entry(*rest)} for step, *rest in later.iter_rows()]
     times = [math.nan] * len(TIMES) if answer.times is None else answer.times[0].tolist()
     return {
         "places": listed,
-        "none_of_these": max(1 - sum(entry["probability"] for entry in listed), 0.0),
+        "none_of_these": none_of_these,
         "somewhere_new": float(ranking.somewhere_new[0]),
         **dict(zip(TIMES, map(to_datetime, times), strict=True)),
     }

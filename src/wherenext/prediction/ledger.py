@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from wherenext import localtime, readers
+from wherenext import localtime, privacy, readers
 from wherenext import places as placing
 from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
 from wherenext.calendars import utc_day
 from wherenext.labels import label_places
-from wherenext.personal import belongs_to, is_personal
+from wherenext.personal import belongs_to, is_personal, refuse_claims
 from wherenext.places import Diary, PlaceSettings
 from wherenext.signals.needs import Needs
 from wherenext.signals.social import mutual
@@ -71,14 +71,14 @@ class Ledger:
         self.context, self.needs, self.names = context, needs, names
         self._reset(diary)
         if world is not None:
-            self.world = world
+            self.world = self._as_served(world)
 
     def _reset(self, diary: Diary) -> None:
         self._diary = diary
         self.latest = _latest(diary)
         self._changed: dict[str, _Changed] = {}
         self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
-        for cache in ("world", "_indexed", "details", "_detail_lists"):
+        for cache in ("world", "openings", "_indexed", "details", "_detail_lists"):
             self.__dict__.pop(cache, None)
 
     @property
@@ -95,13 +95,34 @@ class Ledger:
 
     @cached_property
     def world(self) -> World:
-        return World(self._diary.visits, self.context, self.needs)
+        return self._as_served(World(self._diary.visits, self.context, self.needs))
+
+    def _as_served(self, world: World) -> World:
+        if self.needs.reads_others:
+            world.around = world.around._replace(
+                openings=self._knowing_homes(world.around.openings)
+            )
+        return world
+
+    @cached_property
+    def openings(self) -> privacy.Openings:
+        """Which places in the index the privacy rule opens to people who have not been there."""
+        if self.needs.reads_others:
+            return self.world.around.openings
+        return self._knowing_homes(self.world.find_openings(self._diary.visits))
+
+    def _knowing_homes(self, openings: privacy.Openings) -> privacy.Openings:
+        codes = self.context.places.codes
+        homes = [codes[place] for place in declared_homes(self._diary) if place in codes]
+        return openings.with_hindsight(np.array(homes, np.int64))
 
     def is_behind(self, days: Ints) -> bool:
         """Tell whether the index lacks visits that queries on these UTC days would count."""
         return self._crowd_changed_on < math.inf and bool((days > self._crowd_changed_on).any())
 
     def extend(self, history: History, settings: PlaceSettings) -> None:
+        if history.visits.height:
+            refuse_claims(history.visits, lambda owner: has_own_places(self._diary_of(owner)))
         few = len(history.shards) <= 1 and len(people := placing.people_in(history)) <= _FEW_PEOPLE
         if not few:
             self._reset(placing.extend(self.diary, history, settings))
@@ -122,6 +143,13 @@ class Ledger:
             newcomers = set(after["user"].unique()) - set(before["user"].unique())
             if any(user in self.context.friends["user"] for user in newcomers):
                 self._crowd_changed_on = -math.inf  # a newcomer's friends count from now on
+            if days.size and self._is_any_open(privacy.homes_in(after)):
+                self._crowd_changed_on = -math.inf  # a new home is closed at once
+
+    def _is_any_open(self, places: pl.Series) -> bool:
+        codes = self.context.places.codes
+        known = [codes[place] for place in places if place in codes]
+        return bool(known and self.openings.are_open(np.array(known)).any())
 
     def forget(self, user: str) -> list[str]:
         """Remove a person, and return the places that nobody else has visited."""
@@ -215,8 +243,21 @@ class Ledger:
         return indexed
 
 
-def informed(context: Context, friends: Any, weather: Any, country: str | None) -> Context:
-    """Return a context with more friendships and weather, from files or frames, or a country."""
+def declared_homes(diary: Diary) -> list[str]:
+    """Return the places that people have said are their homes."""
+    return []
+
+
+def has_own_places(diary: Diary) -> bool:
+    return bool(diary.tails.height or diary.visits.select(is_personal().any()).item())
+
+
+def informed(
+    context: Context, friends: Any, weather: Any, country: str | None, min_people: int | None = None
+) -> Context:
+    """Return a context with more friendships and weather, from files or frames, or new settings."""
+    if min_people is not None:
+        context = replace(context, min_people=privacy.check_min_people(min_people))
     if country:
         localtime.days_off(country.upper(), 2000, 2000)  # refuses an unknown country
         context = replace(context, country=country.upper())

@@ -6,29 +6,31 @@ from typing import Any
 
 import polars as pl
 
-from wherenext import models
-from wherenext.errors import ModelFileError
+from wherenext import timing
 from wherenext.files import PathLike
 from wherenext.models.base import Model
 from wherenext.places import Diary, PlaceSettings
-from wherenext.prediction import storage
+from wherenext.prediction import migration, restoring, storage
+from wherenext.prediction.learning import Fitted
 from wherenext.prediction.ledger import Ledger
+from wherenext.prediction.provenance import Provenance
 from wherenext.signals.world import Context
 from wherenext.vocabulary import Vocabulary
 
 
 def pack(
-    model: Model, ledger: Ledger, places: PlaceSettings, clock: dict[str, Any], edition: str
+    fitted: Fitted, ledger: Ledger, places: PlaceSettings, provenance: Provenance, edition: str
 ) -> storage.Contents:
     """Lay out the parts of a predictor."""
     diary, context = ledger.diary, ledger.context
-    settings = {
+    manifest = {
         "edition": edition,
-        "model": model.name,
-        "model_class": type(model).__name__,
-        "model_settings": _settings_of(model),
-        "places": _settings_of(places) | {"min_stay": places.min_stay.total_seconds()},
+        "provenance": dataclasses.asdict(provenance),
+        **restoring.identify(fitted.model),
+        "modes": fitted.modes,
+        "places": restoring.settings_of(places) | {"min_stay": places.min_stay.total_seconds()},
         "country": context.country,
+        "min_people": context.min_people,
     }
     tables = vars(diary) | {
         "friends": context.friends,
@@ -38,54 +40,43 @@ def pack(
         "place_ids": pl.DataFrame({"id": context.places.ids}, {"id": pl.String}),
     }
     arrays = {"community": context.community}
-    arrays |= {f"model/{name}": array for name, array in model.weights.items()}
-    arrays |= {f"timing/{name}": array for name, array in clock.items()}
-    return storage.Contents(settings, tables, arrays)
+    arrays |= {f"model/{name}": array for name, array in fitted.model.weights.items()}
+    if fitted.timing is not None:
+        arrays |= {f"timing/{name}": array for name, array in fitted.timing.stored().items()}
+    return storage.Contents(manifest, tables, arrays)
 
 
 def unpack(
     contents: storage.Contents, path: PathLike, model: type[Model] | None
-) -> tuple[Model, Ledger, PlaceSettings, dict[str, Any]]:
+) -> tuple[Fitted, Ledger, PlaceSettings, Provenance]:
     """Return the parts that `pack` was given. `model` is the class of one that is not built in."""
-    settings, tables, arrays = contents
 
     def weights(prefix: str) -> dict[str, Any]:
         named = ((name.partition("/"), array) for name, array in arrays.items())
         return {name: array for (owner, _, name), array in named if owner == prefix}
 
     try:
-        fitted = (model or _built_in(path, settings))(**settings["model_settings"])
-        fitted.weights = weights("model")
-        stay = timedelta(seconds=settings["places"]["min_stay"])
-        places = PlaceSettings(**settings["places"] | {"min_stay": stay})
+        manifest, tables, arrays = migration.current(contents, model)
+        restored = restoring.restore(manifest, path, model)
+        restored.weights = weights("model")
+        waits = timing.Weights.read(weights("timing")) if weights("timing") else None
+        fitted = Fitted(restored, waits, tuple(manifest["modes"]))
+        stay = timedelta(seconds=manifest["places"]["min_stay"])
+        places = PlaceSettings(**manifest["places"] | {"min_stay": stay})
         users, spots = (
             Vocabulary(tables[ids]["id"].to_list()) for ids in ("user_ids", "place_ids")
         )
         context = Context(
             tables["friends"],
             tables["weather"],
-            settings["country"],
+            manifest["country"],
             users,
             spots,
             arrays["community"],
+            manifest["min_people"],
         )
         diary = Diary(**{part.name: tables[part.name] for part in dataclasses.fields(Diary)})
-        ledger = Ledger(diary, context, fitted.needs, tables["names"])
+        ledger = Ledger(diary, context, restored.needs, tables["names"])
+        return fitted, ledger, places, Provenance(**manifest["provenance"])
     except (KeyError, TypeError) as error:
         raise storage.damaged(path) from error
-    return fitted, ledger, places, weights("timing")
-
-
-def _settings_of(settings: Any) -> dict[str, Any]:
-    fields = dataclasses.fields(settings)
-    return {field.name: getattr(settings, field.name) for field in fields if field.init}
-
-
-def _built_in(path: PathLike, settings: dict[str, Any]) -> type[Model]:
-    for name, location in models.BUILT_IN.items():
-        if location.endswith(f":{settings['model_class']}"):
-            return models.built_in(name)
-    raise ModelFileError(
-        f"{path} holds a {settings['model_class']}, which is not built in. "
-        "Load it in Python with wherenext.load(path, model=ThatClass)."
-    )

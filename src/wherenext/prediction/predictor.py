@@ -1,8 +1,10 @@
 """The fitted predictor."""
 
+import dataclasses
+import logging
 import uuid
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,31 +19,41 @@ from wherenext.files import PathLike
 from wherenext.labels import label_places
 from wherenext.models.base import Model, Training
 from wherenext.models.ranking import rank
-from wherenext.places import PlaceSettings, summarise
-from wherenext.prediction import journal, storage
-from wherenext.prediction.asking import STATUSES, When, ask, to_seconds
-from wherenext.prediction.forecast import Request, forecast, to_datetime, to_frames, to_values
-from wherenext.prediction.ledger import Ledger, informed
+from wherenext.places import Diary, PlaceSettings, recluster, summarise
+from wherenext.prediction import journal, sources, storage
+from wherenext.prediction.asking import STATUSES, ask
+from wherenext.prediction.forecast import forecast, to_datetime, to_frames, to_values
+from wherenext.prediction.learning import Fitted, learn
+from wherenext.prediction.ledger import Ledger, declared_homes, informed
 from wherenext.prediction.packing import pack, unpack
+from wherenext.prediction.provenance import Provenance, check_replaceable
 from wherenext.prediction.tokens import Tokens
+from wherenext.query import ChanceQuery, NextQuery
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries
 from wherenext.signals.world import Context, World
-from wherenext.tables import instants, with_visit_ids
+from wherenext.tables import History, instants, with_visit_ids
 
 Users = str | Iterable[str] | None
+
+_log = logging.getLogger(__name__)
 
 
 class Predictor:
     """Says where people go next. Get one from `fit` or `load`. Use it from one thread at a time."""
 
     def __init__(
-        self, model: Model, ledger: Ledger, settings: PlaceSettings, clock: dict[str, Any]
+        self, fitted: Fitted, ledger: Ledger, settings: PlaceSettings, provenance: Provenance
     ) -> None:
-        self.model, self.settings = model, settings
-        self._ledger, self._clock = ledger, clock
+        self._fitted, self._ledger = fitted, ledger
+        self.settings, self.provenance = settings, provenance
         self.bookmarks: dict[Path, journal.Bookmark] = {}  # for each file loaded or saved
         self.tokens = Tokens()
+
+    @property
+    def model(self) -> Model:
+        """The model, with its settings and weights."""
+        return self._fitted.model
 
     @property
     def visits(self) -> pl.DataFrame:
@@ -55,13 +67,32 @@ class Predictor:
         return label_places(diary.visits, summarise(diary), self._ledger.names)
 
     @property
+    def history(self) -> History:
+        """The visits as input for something else."""
+        return History(self._ledger.diary.visits)
+
+    @property
+    def unplaced_history(self) -> History:
+        """The same without the places that were found, which have seen every visit."""
+        diary = self._ledger.diary
+        is_found = (
+            pl.col("place").is_in(diary.anchors["place"].implode()) & pl.col("lat").is_not_null()
+        )
+        return History(diary.visits.with_columns(place=pl.when(~is_found).then("place")))
+
+    @property
+    def homes(self) -> list[str]:
+        """The places that people have said are their homes."""
+        return declared_homes(self._ledger.diary)
+
+    @property
     def users(self) -> list[str]:
         """Everybody who has a visit."""
         return self._ledger.diary.visits["user"].unique(maintain_order=True).to_list()
 
     @property
     def context(self) -> Context:
-        """The friends, weather and country that the model was given."""
+        """The friends, weather and settings that the model was given."""
         return self._ledger.context
 
     def __repr__(self) -> str:
@@ -69,44 +100,29 @@ class Predictor:
         counts = f"people={visits['user'].n_unique():,}, places={visits['place'].n_unique():,}"
         return f"Predictor({self.model.name}, {counts}, visits={visits.height:,})"
 
-    def predict(
-        self,
-        user: Users = None,
-        *,
-        top: int = 5,
-        now: When | None = None,
-        at: When | None = None,
-        steps: int = 1,
-        moves_only: bool = False,
-        explain: bool = False,
-        client: Any = None,
-    ) -> pl.DataFrame:
-        """Return a row for each of the `top` next places of one person, several, or everybody.
+    def predict(self, user: Users = None, *, client: Any = None, **options: Any) -> pl.DataFrame:
+        """Return a row for each of the next places of one person, several, or everybody.
 
         Args:
-            now: The query time. By default, when each person was last seen.
-            at: The start of the next visit, if that is known.
-            steps: How many visits to look ahead. More than one adds a `step` column.
-            moves_only: Leave out the current place.
-            explain: Add the main `reasons` for each place.
             client: A Dask client to run on.
+            **options: The fields of `NextQuery`: `top`, `now`, `at`, `steps` and so on.
         """
-        request = Request(top, moves_only, explain, steps)
-        names, world, queries, status = self._ask(user, now, at)
+        query = NextQuery(**options)
+        names, world, queries, status = self._ask(user, query.now, query.at)
         with execution.running_on(client):
-            arguments = world, self.model, self._clock, request
+            arguments = world, self._fitted, query
             parts = list(world.map(forecast, queries, *arguments, label="Predicting"))
         listed, per_query = to_frames(parts)
         if user is not None:
             self._check_answered(names, queries, listed["query"].to_numpy())
 
-        ahead = ["query", "step"] if steps > 1 else ["query"]
+        ahead = ["query", "step"] if query.steps > 1 else ["query"]
         per_query = per_query.with_columns(
             as_of=instants(queries.now),
             status=pl.Series(STATUSES).gather(status),
             basis=pl.Series(["crowd", "own"]).gather(1 * queries.has_past),
         )[listed["query"]]
-        if steps > 1:
+        if query.steps > 1:
             later = pl.exclude("as_of", "status", "basis")
             per_query = per_query.with_columns(pl.when(listed["step"] == 1).then(later))
         codes = listed["place"].to_numpy()
@@ -118,29 +134,28 @@ class Predictor:
             .hstack(per_query)
         )
 
-    def answer(
-        self,
-        user: str,
-        *,
-        top: int = 5,
-        now: When | None = None,
-        at: When | None = None,
-        moves_only: bool = False,
-        explain: bool = False,
-    ) -> dict[str, Any]:
+    def answer(self, user: str, **options: Any) -> dict[str, Any]:
         """Return what `predict` does for one person, as plain values and much sooner."""
-        request, ledger = Request(top, moves_only, explain), self._ledger
+        answer = self.reasoned_answer(user, NextQuery(**options))
+        for place in answer["places"]:
+            if "reasons" in place:
+                place["reasons"] = [str(reason) for reason in place["reasons"]]
+        return answer
+
+    def reasoned_answer(self, user: str, query: NextQuery) -> dict[str, Any]:
+        """Return an `answer` whose reasons are still data, each a `Reason`."""
+        ledger = self._ledger
         people = ledger.people([user := str(user)])
-        queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
+        queries, status = ask(people, query.now, query.at, ledger.latest)
         if ledger.is_behind(queries.day):
             ledger.merge()
             people = ledger.people([user])
-            queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
+            queries, status = ask(people, query.now, query.at, ledger.latest)
         world = ledger.world
         batch = world.replay(queries, people.timeline)
         if not len(batch.place):
             self._check_answered([user], queries, batch.place)
-        found = forecast(batch, world, self.model, self._clock, request)
+        found = forecast(batch, world, self._fitted, query)
         return {
             "user": user,
             "as_of": to_datetime(queries.now[0]),
@@ -150,32 +165,31 @@ class Predictor:
         }
 
     def chance(
-        self, place: str, within: timedelta, user: Users = None, *, now: When | None = None
+        self, place: str, within: timedelta, user: Users = None, **options: Any
     ) -> pl.DataFrame:
         """Return each person's chance of starting a visit to a place within some time from now.
 
         The place is given by its id or, if that is unique among the people's places, its name or
         label.
         """
-        if not self._clock:
+        query, waits = ChanceQuery(place=place, within=within, **options), self._fitted.timing
+        if waits is None:
             raise InputError(f"{self.model.name} does not say when. Fit the ranker for that.")
-        if not isinstance(within, timedelta) or within <= timedelta(0):
-            raise InputError(f"The time to arrive within must be a timedelta above 0: {within}.")
-        names, world, queries, _ = self._ask(user, now, None)
+        names, world, queries, _ = self._ask(user, query.now)
         has_past = queries.has_past
         if user is not None and not has_past.all():
             raise UnknownUserError(
                 f"The model has no visit of {names[int(has_past.argmin())]!r} by that time."
             )
         names, queries = names.filter(has_past), queries.take(has_past)
-        found = self._find_place(str(place), names)
-        arguments = world, self.model, self._clock, self.context.places.codes[found], within
+        found = self._find_place(query.place, names)
+        arguments = world, self.model, waits, self.context.places.codes[found], query.within
         chances = world.map(_chance, queries, *arguments, label="Predicting")
         return pl.DataFrame({"user": names}).with_columns(
             place=pl.lit(found),
             probability=np.concatenate(list(chances)),
             as_of=instants(queries.now),
-            by=instants(queries.now) + within,
+            by=instants(queries.now) + query.within,
         )
 
     def update(self, source: readers.Source, **reading: Any) -> None:
@@ -183,7 +197,8 @@ class Predictor:
 
         Keywords go to `read`.
         """
-        self._ledger.extend(readers.read(source, **reading), self.settings)
+        self._changing()
+        self._ledger.extend(sources.read(source, **reading), self.settings)
 
     def inform(
         self,
@@ -192,14 +207,16 @@ class Predictor:
         weather: Any = None,
         names: Any = None,
         country: str | None = None,
+        min_people: int | None = None,
     ) -> None:
-        """Add friendships, weather or names for places, as `fit` takes them, or set the country."""
-        if any(given is not None for given in (friends, weather, names, country)):
+        """Add friendships, weather or names, or change a setting, as `fit` takes them."""
+        if any(given is not None for given in (friends, weather, names, country, min_people)):
+            self._changing()
             ledger, named = self._ledger, self._ledger.names
             if names is not None:
                 named = pl.concat([named, readers.read_names(names)])
                 named = named.unique(["lat", "lon"], keep="last", maintain_order=True)
-            context = informed(ledger.context, friends, weather, country)
+            context = informed(ledger.context, friends, weather, country, min_people)
             self._ledger = Ledger(ledger.diary, context, ledger.needs, named)
 
     def forget(self, user: str) -> None:
@@ -207,26 +224,61 @@ class Predictor:
         had_tokens = self.tokens.revoke(user := str(user))
         if not (had_tokens or self._ledger.knows(user)):
             raise UnknownUserError(f"The model holds nothing about {user!r}.")
+        self._changing()
+        self.provenance.forgotten += 1
         orphans = self._ledger.forget(user)
         places = self.context.places.erase(orphans)
         for code in self.context.users.erase([user]):
             self.model.forget(code, places, self._training)
 
+    def refit(self, *, client: Any = None) -> None:
+        """Learn places and weights again, from all that is held. Ids, names and edits stay."""
+        with execution.running_on(client):
+            self._relearn(recluster(self._ledger.diary, self.settings))
+
+    def learn_from(self, refitted: "Predictor") -> None:
+        """Take the weights of an earlier copy that has been refitted, and learn places again."""
+        self._fitted, theirs = refitted._fitted, refitted.context
+        context = dataclasses.replace(
+            self.context, users=theirs.users, places=theirs.places, community=theirs.community
+        )
+        diary = recluster(self._ledger.diary, self.settings)
+        self._ledger = Ledger(diary, context, self.model.needs, self._ledger.names)
+
+    def _relearn(self, diary: Diary) -> None:
+        if diary.visits.is_empty():
+            raise InputError("The model holds no visit to learn from. Add some history first.")
+        every_visit = np.ones(diary.visits.height, np.bool_)
+        self._fitted, world = learn(
+            self.model, self._fitted.modes, diary, self.context, every_visit
+        )
+        self._ledger = Ledger(diary, world.context, self.model.needs, self._ledger.names, world)
+
+    def _changing(self) -> None:
+        """Every method that adds, edits or erases calls this, so that no new fit undoes it."""
+        self.provenance.has_changed |= bool(self.bookmarks)
+
     def _training(self) -> Training:
         rows = is_training(self._ledger.diary.visits).arg_true().to_numpy().astype(np.int64)
         return Training(self._ledger.world, rows)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, replace: bool = False) -> None:
         """Write the model file, readable by its owner only.
 
-        If somebody has changed the model since this predictor read it, nothing is written.
+        Nothing is written over a model that has changed since this predictor read it or, if it
+        never did, since that was fitted, unless `replace` is set. Nor over any other kind of file.
         """
         target, edition = Path(path).resolve(), uuid.uuid4().hex
-        contents = pack(self.model, self._ledger, self.settings, self._clock, edition)
-        contents.tables["tokens"] = self.tokens.to_frame()
+        bookmark = self.bookmarks.get(target)
+        if (tokens := self.tokens.to_frame()).height:
+            self._changing()
+        provenance = dataclasses.replace(self.provenance, is_copy=bookmark is None)
+        contents = pack(self._fitted, self._ledger, self.settings, provenance, edition)
+        contents.tables["tokens"] = tokens
         with storage.lock(path):
-            bookmark = self.bookmarks.get(target)
-            if bookmark and target.exists() and not bookmark.is_current(path):
+            if bookmark is None or replace:
+                check_replaceable(path, provenance.fit, replace=replace)
+            elif target.exists() and not bookmark.is_current(path):
                 raise InputError(
                     f"{path} has changed since it was loaded, and saving would lose that change. "
                     "Repeat the update within `wherenext.editing(path)`, or save under a new name."
@@ -242,14 +294,22 @@ class Predictor:
         contents = storage.read(path)
         predictor = cls(*unpack(contents, path, model))
         predictor.tokens = Tokens(contents.tables.get("tokens"))
-        bookmark = journal.Bookmark(revision, contents.settings.get("edition", ""))
+        bookmark = journal.Bookmark(revision, contents.manifest.get("edition", ""))
+        predictor.bookmarks[Path(path).resolve()] = bookmark
+        if lacking := predictor.model.lacks():
+            _log.warning(
+                "%s reads signals that are gone (%s), so its weights are learned again. "
+                "`wherenext refit` stores them.",
+                path,
+                ", ".join(lacking[:3]) + ", ..." * (len(lacking) > 3),
+            )
+            predictor._relearn(predictor._ledger.diary)
         for history in bookmark.advance(events):
             predictor.update(history)
-        predictor.bookmarks[Path(path).resolve()] = bookmark
         return predictor
 
     def _ask(
-        self, user: Users, now: When | None, at: When | None
+        self, user: Users, now: datetime | None, at: datetime | None = None
     ) -> tuple[pl.Series, World, Queries, Ints]:
         ledger = self._ledger
         ledger.merge()
@@ -262,7 +322,7 @@ class Predictor:
             if not listed:
                 raise InputError("Name at least one person, or pass None for everybody.")
             names, people = pl.Series(listed), ledger.people(listed)
-        queries, status = ask(people, to_seconds(now), to_seconds(at), ledger.latest)
+        queries, status = ask(people, now, at, ledger.latest)
         return names, ledger.world.on(people.timeline), queries, status
 
     def _check_answered(
@@ -277,26 +337,30 @@ class Predictor:
             )
 
     def _find_place(self, place: str, users: pl.Series) -> str:
-        places = self.places
-        if place in places["place"]:
+        """Look among these people's own places, and then among those that are open to them."""
+        visits, places = self._ledger.diary.visits, self.places
+        theirs = visits.filter(pl.col("user").is_in(users.implode()))["place"].implode()
+        is_own = places["place"].is_in(theirs)
+        codes = self.context.places.encode(places["place"])
+        is_open = pl.Series(self._ledger.openings.are_open(codes))
+        if place in places.filter(is_own | is_open)["place"]:
             return place
-        theirs = self._ledger.diary.visits.filter(pl.col("user").is_in(users.implode()))["place"]
         called = pl.any_horizontal(pl.col("name", "label").str.to_lowercase() == place.lower())
-        found = places.filter(called)["place"]
-        if len(found) > 1:
-            found = found.filter(found.is_in(theirs.implode()))
+        found = places.filter(called, is_own)["place"]
+        if found.is_empty():
+            found = places.filter(called, is_open)["place"]
         if len(found) != 1:
             raise InputError(
-                f"{len(found)} places match {place!r}. Give a place id, or a name and one --user."
+                f"{len(found)} places match {place!r}. Give a place id, or a name and one `user=`."
             )
         return str(found[0])
 
 
 def _chance(
-    batch: Batch, world: World, model: Model, clock: dict[str, Any], place: int, within: timedelta
+    batch: Batch, world: World, model: Model, waits: timing.Weights, place: int, within: timedelta
 ) -> Any:
     return timing.chance_within(
-        clock,
+        waits,
         batch.timeline,
         batch.queries,
         world.around.calendar,

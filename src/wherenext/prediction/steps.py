@@ -16,7 +16,6 @@ from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries, Timeline
 from wherenext.signals.world import World
 
-MAX_STEPS = 20
 BEAM = 8
 _BRANCHES = 20
 
@@ -81,6 +80,8 @@ def _imagine(batch: Batch, world: World, parent: Ints, place: Ints) -> tuple[Tim
     start = np.where(np.isnan(asked.at), asked.now + gap, asked.at)
     timeline.end[added[asked.ongoing] - 1] = asked.now[asked.ongoing]
     timeline.start[added], timeline.end[added] = start, start + real.end[like] - real.start[like]
+    first_ever = added[~asked.has_past]  # a stranger's is modelled on nobody's
+    timeline.end[first_ever], timeline.zone[first_ever] = np.nan, 0
     is_new = np.ones(len(parent), np.bool_)
     is_new[path[same]] = False
     for column in ("lat", "lon", "category"):

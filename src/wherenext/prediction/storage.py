@@ -4,6 +4,8 @@ import io
 import json
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +23,7 @@ from wherenext.files import (
     replacing,
 )
 
-FORMAT, VERSION = MODEL_FORMAT, 1
+FORMAT, VERSION = MODEL_FORMAT, 2
 _MANIFEST = "manifest.json"
 
 #: Tells one writing of a file from the next.
@@ -29,7 +31,7 @@ Revision = tuple[int, int, int]
 
 
 class Contents(NamedTuple):
-    settings: dict[str, Any]
+    manifest: dict[str, Any]
     tables: dict[str, pl.DataFrame]
     arrays: dict[str, Any]
 
@@ -55,7 +57,7 @@ def write(path: PathLike, contents: Contents) -> None:
     check_no_side_file(path)
     remove_drafts(path)  # they may hold somebody who is being forgotten
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        manifest = {"format": FORMAT, "version": VERSION, **contents.settings}
+        manifest = {"format": FORMAT, "version": VERSION, **contents.manifest}
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1))
         for name, table in contents.tables.items():
             buffer = io.BytesIO()
@@ -72,24 +74,42 @@ def is_model(path: PathLike) -> bool:
 
 
 def read(path: PathLike) -> Contents:
+    """Read a file of any released format, as it was written."""
+    with _opened(path) as (archive, manifest):
+        tables, arrays = {}, {}
+        for member in archive.namelist():
+            name, _, kind = member.rpartition(".")
+            if kind == "parquet":
+                tables[name] = pl.read_parquet(archive.read(member)).rechunk()
+            elif kind == "npy":
+                arrays[name] = np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+        return Contents(manifest, tables, arrays)
+
+
+def read_manifest(path: PathLike) -> dict[str, Any]:
+    with _opened(path) as (_, manifest):
+        return manifest
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
     try:
         with zipfile.ZipFile(path) as archive:
-            settings = json.loads(archive.read(_MANIFEST))
-            _check(path, settings)
-            tables, arrays = {}, {}
-            for member in archive.namelist():
-                name, _, kind = member.rpartition(".")
-                if kind == "parquet":
-                    tables[name] = pl.read_parquet(archive.read(member)).rechunk()
-                elif kind == "npy":
-                    arrays[name] = np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+            manifest = json.loads(archive.read(_MANIFEST))
+            if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+                raise damaged(path)
+            if manifest["version"] not in range(1, VERSION + 1):
+                raise ModelFileError(
+                    f"{path} has model format {manifest['version']}, and this wherenext reads "
+                    f"formats up to {VERSION}. Upgrade wherenext."
+                )
+            yield archive, manifest
     except ModelFileError:
         raise
     except OSError as error:
         raise ModelFileError(f"Cannot read the model {path}: {error.strerror}.") from error
     except (zipfile.BadZipFile, KeyError, ValueError, EOFError, pl.exceptions.PolarsError) as error:
         raise damaged(path) from error
-    return Contents(settings, tables, arrays)
 
 
 def damaged(path: PathLike) -> ModelFileError:
@@ -97,13 +117,3 @@ def damaged(path: PathLike) -> ModelFileError:
         f"{path} is not a wherenext model, or is cut short or damaged. "
         "Restore it from a copy, or make one with `wherenext fit`."
     )
-
-
-def _check(path: PathLike, settings: Any) -> None:
-    if not isinstance(settings, dict) or settings.get("format") != FORMAT:
-        raise damaged(path)
-    if settings["version"] != VERSION:
-        raise ModelFileError(
-            f"{path} has model format {settings['version']}, and this wherenext reads format "
-            f"{VERSION}. Upgrade wherenext."
-        )

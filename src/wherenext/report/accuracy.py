@@ -49,6 +49,7 @@ def assess(predictor: Predictor, visits: pl.DataFrame, user: str) -> Accuracy | 
         friends=friends if friends.height else None,
         weather=context.weather if context.weather.height else None,
         country=context.country,
+        min_people=context.min_people,
     )
     own = evaluation.predictions.filter(model=model.name, user=user, rank=1)
     return Accuracy(evaluation, model.name, own.height, int((own["place"] == own["actual"]).sum()))

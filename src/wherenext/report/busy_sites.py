@@ -6,10 +6,9 @@ import polars as pl
 
 from wherenext import flow
 from wherenext.personal import is_personal
+from wherenext.prediction.predictor import Predictor
 from wherenext.report.person import Person, title
 
-#: Nothing is said of a site that the person has not visited unless so many people have.
-MIN_PEOPLE = 5
 CELL_M = 500
 BUSIEST = 8
 
@@ -30,12 +29,15 @@ class BusySites:
 
 
 def forecast(
-    visits: pl.DataFrame, places: pl.DataFrame, person: Person, country: str | None
+    predictor: Predictor, visits: pl.DataFrame, places: pl.DataFrame, person: Person
 ) -> BusySites:
     """Forecast by shared place or, where most places are one person's own, by map cell."""
     by_cell = visits.select((is_personal() & pl.col("lat").is_not_null()).mean()).item() > 0.5
     cell_m = CELL_M if by_cell else None
-    whole = flow.forecast(visits, cell_m=cell_m, min_people=MIN_PEOPLE, country=country)
+    country, min_people = predictor.context.country, predictor.context.min_people
+    whole = flow.forecast(
+        visits, cell_m=cell_m, min_people=min_people, country=country, homes=predictor.homes
+    )
     site = "cell" if by_cell else "place"
     busiest = (
         whole.table.filter(person.is_nearby())

@@ -18,7 +18,6 @@ from wherenext.report.predictability import Predictability
 
 _ASSETS, _LEAFLET = ("wherenext.report", "assets"), ("xstatic.pkg.leaflet", "data")
 _LIMITS = {
-    "min_people": busy_sites.MIN_PEOPLE,
     "min_targets": accuracy.MIN_TARGETS,
     "max_visits_each": accuracy.MAX_VISITS_EACH,
     "min_visits": predictability.MIN_VISITS,
@@ -34,6 +33,7 @@ class Report:
     person: Person
     model: Model
     people: int
+    min_people: int
     answer: dict[str, Any]
     predictability: Predictability | None
     accuracy: Accuracy | None
@@ -104,10 +104,11 @@ def build(
         person=person,
         model=predictor.model,
         people=visits["user"].n_unique(),
-        answer=next_places(predictor, visits, person),
+        min_people=predictor.context.min_people,
+        answer=next_places(predictor, person),
         predictability=predictability.measure(person.visits["place"].to_list()),
         accuracy=accuracy.assess(predictor, visits, person.user),
-        busy=busy_sites.forecast(visits, places, person, predictor.context.country),
+        busy=busy_sites.forecast(predictor, visits, places, person),
         tiles=tiles,
         simulated=simulated,
     )

@@ -10,16 +10,19 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 from starlette.routing import Route
 
+from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.models.base import Model
-from wherenext.server import owntracks, schemas
+from wherenext.query import NextQuery
+from wherenext.server import owntracks, queries, schemas
 from wherenext.server.guard import BASIC_PATH, Guard, check_token
 from wherenext.server.live import LiveModel
 from wherenext.server.problems import Problem, checked, handle_problems
 from wherenext.server.schemas import MAX_ROWS, Answer, Fix, Health, Receipt, Visit
 from wherenext.server.service import Service
 
-_QUESTION = TypeAdapter(schemas.Question)
+_NEXT = queries.for_one(NextQuery)
+_NextBatch: Any = queries.for_many(NextQuery)
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning}
     for status, meaning in {
@@ -70,21 +73,23 @@ def create_app(
 
 
 def _add_routes(app: FastAPI, service: Service) -> None:
-    @app.get("/predict", response_model=Answer, openapi_extra=_as_query(_QUESTION))
+    @app.get("/predict", response_model=Answer, openapi_extra=_as_query(_NEXT))
     async def predict(request: Request) -> Response:
         """Say where one person goes next."""
         # FastAPI's own reading of a query takes half as long as the prediction.
         query = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
-        question = checked(_QUESTION, dict(query), "query")
-        return _json(await service.answer(question.user, question.keywords()))
+        sent = checked(_NEXT, dict(query), "query")
+        return _json(await service.answer(sent.user, queries.keywords(sent)))
 
     # The route above documents it. This one, in front, spares it FastAPI's search for parameters.
     app.router.routes.insert(0, Route("/predict", predict, methods=["GET"]))
 
     @app.post("/predict", response_model=list[Answer])
-    async def predict_many(questions: schemas.Questions) -> Response:
+    async def predict_many(sent: _NextBatch) -> Response:
         """Say where several people go next, in the order given."""
-        return _json(await service.answers(questions.users, questions.keywords()))
+        if len(sent.users) * sent.steps > queries.MAX_ANSWERS:
+            raise InputError(f"`steps=` times the users may be {queries.MAX_ANSWERS:,} at most.")
+        return _json(await service.answers(sent.users, queries.keywords(sent)))
 
     @app.post("/visits")
     async def add_visits(visits: Annotated[list[Visit], Body(max_length=MAX_ROWS)]) -> Receipt:
@@ -105,7 +110,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         return []
 
     @app.post("/forget", status_code=204)
-    async def forget(person: schemas.Person) -> None:
+    async def forget(person: schemas.ForUser) -> None:
         """Remove a person from the model file and the journal."""
         await service.forget(person.user)
 

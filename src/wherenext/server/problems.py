@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 
-from wherenext.errors import InputError, ModelFileError, UnknownUserError
+from wherenext.errors import InputError, ModelFileError, UnknownUserError, respelled
 
 Valid = TypeVar("Valid")
 
@@ -86,7 +86,9 @@ def handle_problems(app: FastAPI) -> None:
 
     @app.exception_handler(InputError)
     async def unusable(request: Request, error: InputError) -> Response:
-        return problem(422, str(error))
+        where = "query" if request.method == "GET" else "body"
+        detail = respelled(str(error), lambda name, value: f"`{name}{value and '='}{value}`")
+        return problem(422, detail, error.argument and f"{where}.{error.argument}")
 
     @app.exception_handler(ModelFileError)
     @app.exception_handler(OSError)

@@ -9,7 +9,6 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidationInfo,
@@ -21,8 +20,6 @@ from wherenext.server.access import caller
 from wherenext.tables import FIXES, VISITS
 
 MAX_ROWS = 10_000
-MAX_USERS = 1000
-MAX_TOP = 100
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 _CLOCK_SLACK = timedelta(days=1)
@@ -39,10 +36,6 @@ def _in_the_past(time: datetime) -> datetime:
     return time
 
 
-def _clock(text: Any) -> Any:
-    return datetime.now(UTC) if text == "now" else text
-
-
 Text = Annotated[str, Field(min_length=1, max_length=1000)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Latitude = Annotated[Number, Field(ge=-90, le=90)]
@@ -51,11 +44,11 @@ Instant = Annotated[AwareDatetime, Field(ge=_EARLIEST, lt=_LATEST)]
 Past = Annotated[Instant, AfterValidator(_in_the_past)]
 
 
-class _Sent(BaseModel):
+class Sent(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt field must not be lost in silence
 
 
-class Person(_Sent):
+class ForUser(Sent):
     user: Text = Field(description="With a person's own token, it may be left out.")
 
     @model_validator(mode="before")
@@ -65,37 +58,7 @@ class Person(_Sent):
         return {"user": own} | sent if own and isinstance(sent, dict) else sent
 
 
-class Options(_Sent):
-    top: int = Field(5, ge=1, le=MAX_TOP, description="How many places to list.")
-    now: Annotated[Instant | None, BeforeValidator(_clock)] = Field(
-        None, description="The query time, or `now`. By default, when the person was last seen."
-    )
-    at: Instant | None = Field(None, description="When the next visit starts, if that is known.")
-    moves_only: bool = Field(False, description="Leave out the current place.")
-    explain: bool = Field(False, description="Give the main reasons for each place.")
-
-    @field_validator("at")
-    @classmethod
-    def _not_before_now(cls, at: datetime | None, info: ValidationInfo) -> datetime | None:
-        return _not_before("now", at, info)
-
-    def keywords(self) -> dict[str, Any]:
-        """Return the keywords of `Predictor.answer`."""
-        return {name: getattr(self, name) for name in _OPTIONS}
-
-
-_OPTIONS = tuple(Options.model_fields)
-
-
-class Question(Options, Person):
-    pass
-
-
-class Questions(Options):
-    users: list[Text] = Field(max_length=MAX_USERS)
-
-
-class Fix(Person):
+class Fix(ForUser):
     """A raw position."""
 
     time: Past
@@ -104,7 +67,7 @@ class Fix(Person):
     accuracy: Number | None = Field(None, description="In metres.")
 
 
-class Visit(Person):
+class Visit(ForUser):
     """A stay or, with no end, a check-in. It needs a place, or coordinates, or both."""
 
     start: Past
@@ -158,6 +121,7 @@ def _frame(rows: Sequence[BaseModel], schema: Mapping[str, pl.DataType]) -> pl.D
 
 
 class NextPlace(BaseModel):
+    step: int = Field(1, description="How many visits ahead. Present with `steps` over 1.")
     rank: int
     place: str
     probability: float

@@ -1,28 +1,27 @@
 """What kinds of place the person visits: at all, at this time of day, and after this kind."""
 
-from enum import IntEnum
-
 from wherenext.arrays import NONE, Singles
 from wherenext.compiled import allocating, inner
 from wherenext.containers import Counter, Record, Records, count, counted, new_counter, pair
 from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.signal import Signal, numbers
 
 _PART_H = 3
 _PARTS = 24 // _PART_H
 
 
-class Column(IntEnum):
-    kind_share = 0
-    kind_at_this_hour = 1
-    kind_after_this_kind = 2
+class Column(Signal):
+    kind_share = "Share of visits that were to places of this category."
+    kind_at_this_hour = "The same, in these three hours of the day."
+    kind_after_this_kind = "The same, after the current place's category."
 
 
-_CONDITIONS = len(Column)
+_CONDITIONED = numbers(Column.kind_share, Column.kind_at_this_hour, Column.kind_after_this_kind)
 
 
 @allocating
 def start(steps: int) -> Counter:
-    return new_counter(2 * _CONDITIONS * steps)
+    return new_counter(2 * len(_CONDITIONED) * steps)
 
 
 @inner
@@ -45,9 +44,9 @@ def absorb(kinds: Counter, memory: Memory, moments: Records) -> None:
 @inner
 def emit(kinds: Counter, memory: Memory, moments: Records, out: Singles) -> None:
     query, origin = moments[memory.totals[0].steps], memory.own[slot_before(memory, 0)].category
-    for column, condition in enumerate(_conditions(query, origin)):
+    for which, condition in enumerate(_conditions(query, origin)):
         total = counted(kinds, pair(condition, 0)) + 1
         for number in range(offered(memory)):
             kind = memory.candidates[number].category
             if kind != NONE:
-                out[number, column] = counted(kinds, pair(condition, kind + 1)) / total
+                out[number, _CONDITIONED[which]] = counted(kinds, pair(condition, kind + 1)) / total

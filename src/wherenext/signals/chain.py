@@ -21,6 +21,7 @@ from wherenext.containers import (
     pair,
 )
 from wherenext.signals.memory import Memory, offer_own, offered, slot_before
+from wherenext.signals.signal import Signal
 
 MAX_ORDER = 10
 SUCCESSORS = 24
@@ -28,12 +29,20 @@ SUCCESSORS = 24
 _CONTEXT = np.dtype([("total", "f8"), ("latest", "i8")])
 _EDGE = np.dtype([("count", "f8"), ("slot", "i8")])
 
-_SIGNALS = ("share", "support")
+
+class Column(Signal):
+    """Each comes once for every order k, as `share_1`, `share_2` and so on."""
+
+    share = "The place's share of the visits that followed the last k places before."
+    support = "How many such visits there were."
+
+
+_COLUMNS = len(Column)
 
 
 def columns(order: int) -> list[str]:
-    """Name the signals: `share_k` of the order-k context's successors, and `support_k` of them."""
-    return [f"{signal}_{number + 1}" for number in range(order) for signal in _SIGNALS]
+    """Name the signals of the chains up to this order."""
+    return [f"{signal.name}_{number + 1}" for number in range(order) for signal in Column]
 
 
 class Chain(NamedTuple):
@@ -114,9 +123,9 @@ def emit(chain: Chain, memory: Memory, out: Singles) -> None:
     for order, context in enumerate(chain.current):
         if latest_edge(chain, context) == NONE:
             break
-        total, column = chain.contexts[context].total, order * len(_SIGNALS)
+        total, first = chain.contexts[context].total, order * _COLUMNS
         for number in range(offered(memory)):
             slot = memory.candidates[number].slot
             if slot != NONE:
-                out[number, column] = times_followed(chain, context, slot) / total
-            out[number, column + 1] = total
+                out[number, first + Column.share] = times_followed(chain, context, slot) / total
+            out[number, first + Column.support] = total

@@ -4,7 +4,6 @@ Candidates come from polls, in which the latest few events of a log each vote fo
 """
 
 import math
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from wherenext.containers import (
     promote,
 )
 from wherenext.geo import haversine_m
+from wherenext.privacy import Openings, is_open
 from wherenext.signals.logs import (
     AREA_DEG,
     BLOCK_DEG,
@@ -36,6 +36,7 @@ from wherenext.signals.logs import (
     span,
 )
 from wherenext.signals.memory import Memory, offer, offer_own, offered, slot_before
+from wherenext.signals.signal import OF_THE_QUERY, Signal
 
 _MOVES, _NEARBY, _AREA, _COMMUNITY, FRIENDS = range(5)
 POLLED_FRIENDS = 24
@@ -47,28 +48,28 @@ _NEAR_M = 100
 _RECENT_DAYS, _LATEST_DAYS = 45, 5
 
 
-class Column(IntEnum):
-    crowd_visits = 0
-    crowd_people = 1
-    crowd_visits_recently = 2
-    crowd_visits_just_now = 3
-    crowd_days_since = 4
-    crowd_hour_fit = 5
-    crowd_day_fit = 6
-    crowd_moves = 7
-    crowd_move_share = 8
-    crowd_moves_back = 9
-    crowd_moves_from_previous = 10
-    crowd_nearby = 11
-    crowd_visits_here = 12
-    community_share = 13
+class Column(Signal):
+    crowd_visits = "Everybody's visits to the place."
+    crowd_people = "The different people among them."
+    crowd_visits_recently = "Those visits in the last 45 days."
+    crowd_visits_just_now = "Those visits in the last 5 days."
+    crowd_days_since = "Days since the latest of them."
+    crowd_hour_fit = "Those around this hour, over an even share."
+    crowd_day_fit = "Those on this kind of day, over an even share."
+    crowd_moves = "Moves from the current place to it, within a day."
+    crowd_move_share = "Their smoothed share of all moves from the current place."
+    crowd_moves_back = "Moves from it to the current place."
+    crowd_moves_from_previous = "Moves to it from the place before the current one."
+    crowd_nearby = "Its votes among the latest arrivals nearby, weighted by distance."
+    crowd_visits_here = "Everybody's visits to the current place.", OF_THE_QUERY
+    community_share = "Its share of the latest arrivals of the person's community."
 
 
 class Polls(NamedTuple):
     pool: Index
     place: Ints
     votes: Floats  # poll by pooled place
-    taken: Flags
+    taken: Flags  # offered already, or withheld
     leaders: Ints
 
 
@@ -142,7 +143,13 @@ def hold_polls(polls: Polls, crowd: Crowd, memory: Memory, user: int, day: int) 
 
 
 @inner
-def propose(polls: Polls, crowd: Crowd, memory: Memory) -> None:
+def propose(polls: Polls, crowd: Crowd, openings: Openings, memory: Memory, day: int) -> None:
+    """Offer the winners of each poll. This is the only way for a new place to be a candidate."""
+    for number in range(polls.pool.size[0]):
+        place = polls.place[number]
+        polls.taken[number] = (
+            not is_open(openings, place, day) and find(memory.slots, place) == NONE
+        )
     for poll in range(len(_VOTERS)):
         leaders = polls.leaders[: _WINNERS[poll] if memory.totals[0].steps else _STRANGER_WINNERS]
         for rank in range(len(leaders)):

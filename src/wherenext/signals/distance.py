@@ -1,21 +1,21 @@
 """How far a place is from where the person is, was and usually goes. NaN with no coordinates."""
 
 import math
-from enum import IntEnum
 
 from wherenext.arrays import NONE, Singles
 from wherenext.compiled import inner
 from wherenext.containers import Record, Records
 from wherenext.geo import haversine_m
 from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.signal import Signal
 
 
-class Column(IntEnum):
-    km = 0
-    km_from_previous = 1
-    km_from_base = 2
-    km_towards_base = 3
-    km_per_hour = 4
+class Column(Signal):
+    km = "From the current place."
+    km_from_previous = "From the last place that differs from the current one."
+    km_from_base = "From the person's most visited place."
+    km_towards_base = "How much nearer to that place it is than the current one."
+    km_per_hour = "The speed that it takes to arrive at the given time."
 
 
 @inner

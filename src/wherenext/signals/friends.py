@@ -1,7 +1,6 @@
 """Where the person's friends went before the query's UTC day."""
 
 import math
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +11,15 @@ from wherenext.containers import Index, enter, find, new_index, nones
 from wherenext.signals.crowd import FRIENDS, POLLED_FRIENDS, Polls, poll_log
 from wherenext.signals.logs import Crowd, span
 from wherenext.signals.memory import Memory, offered
+from wherenext.signals.signal import Signal
 
 _FOREVER = 2**40
 
 
-class Column(IntEnum):
-    friend_score = 0  # each friend's visits, weighted by the Jaccard index of their friends
-    friend_visits = 1
-    friend_days_since = 2
+class Column(Signal):
+    friend_score = "Friends' visits, each weighted by the Jaccard index of their friends."
+    friend_visits = "Friends' visits to the place."
+    friend_days_since = "Days since the latest of them."
 
 
 class Graph(NamedTuple):
@@ -84,9 +84,20 @@ def catch_up(circle: Circle, graph: Graph, crowd: Crowd, day: int) -> None:
 
 
 @inner
+def _has_visits(circle: Circle, crowd: Crowd, number: int, friend: int) -> bool:
+    starts = crowd.people.starts
+    return friend < len(starts) - 1 and bool(circle.unread[number] > starts[friend])
+
+
+@inner
 def hold_poll(circle: Circle, graph: Graph, polls: Polls, crowd: Crowd, day: int) -> None:
-    for number in range(min(len(circle.unread), POLLED_FRIENDS)):
-        poll_log(polls, FRIENDS, crowd.people, graph.friend[circle.first_edge + number], day)
+    """Poll the closest friends who have a visit by then, so that later ones take no turn."""
+    polled = 0
+    for number in range(len(circle.unread)):
+        friend = graph.friend[circle.first_edge + number]
+        if polled < POLLED_FRIENDS and _has_visits(circle, crowd, number, friend):
+            poll_log(polls, FRIENDS, crowd.people, friend, day)
+            polled += 1
 
 
 @inner

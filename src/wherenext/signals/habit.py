@@ -1,7 +1,6 @@
 """How often and how lately the person has been at a place."""
 
 import math
-from enum import IntEnum
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from wherenext.containers import Record, Records
 from wherenext.localtime import DAY_S
 from wherenext.signals.memory import Memory, offered, slot_before
 from wherenext.signals.moment import hours_apart, log_hours
+from wherenext.signals.signal import Signal, numbers
 
 _HALF_LIVES_STEPS = (3.0, 12.0, 50.0)
 _HALF_LIVES_DAYS = (1.0, 7.0, 30.0)
@@ -28,27 +28,33 @@ _HABIT = np.dtype(
 )
 
 
-class Column(IntEnum):
-    share_3_visits = 0
-    share_12_visits = 1
-    share_50_visits = 2
-    share_1_day = 3
-    share_7_days = 4
-    share_30_days = 5
-    share = 6
-    share_since_first = 7
-    share_of_days = 8
-    visits_since = 9
-    places_since = 10
-    log_hours_since = 11
-    days_since = 12
-    overdue = 13
-    hours_from_last_clock = 14
-    times_today = 15
-    twice_a_day = 16
-    repeats = 17
-    opens_the_day = 18
-    log_usual_dwell = 19
+class Column(Signal):
+    share_3_visits = "The place's share of visits, halving every 3 visits."
+    share_12_visits = "The place's share of visits, halving every 12 visits."
+    share_50_visits = "The place's share of visits, halving every 50 visits."
+    share_1_day = "The place's share of visits, halving every day."
+    share_7_days = "The place's share of visits, halving every 7 days."
+    share_30_days = "The place's share of visits, halving every 30 days."
+    share = "The place's share of all the person's visits."
+    share_since_first = "Its smoothed share of the visits since its first."
+    share_of_days = "Its share of the days on which any visit began."
+    visits_since = "Visits since its last."
+    places_since = "Its position among the candidates, whose latest come first."
+    log_hours_since = "Time since its last visit began."
+    days_since = "Local days since its last visit began."
+    overdue = "`log_hours_since`, less its usual value on a new day's visit."
+    hours_from_last_clock = "Hours on the dial from `at_hour` to its last arrival."
+    times_today = "Its visits on the day of `at_hour`."
+    twice_a_day = "Smoothed share of its days that had a second visit."
+    repeats = "Smoothed share of its visits that came straight after another."
+    opens_the_day = "Smoothed share of its visits that were the day's first."
+    log_usual_dwell = "Mean length of its earlier stays."
+
+
+_BY_STEPS = numbers(Column.share_3_visits, Column.share_12_visits, Column.share_50_visits)
+_BY_DAYS = numbers(Column.share_1_day, Column.share_7_days, Column.share_30_days)
+#: A place that is new to the person has no share, and nothing else is known of it.
+_UNKNOWN_IF_NEW = numbers(*(signal for signal in Column if not signal.name.startswith("share")))
 
 
 @allocating
@@ -98,7 +104,7 @@ def emit(habits: Records, memory: Memory, moments: Records, out: Singles) -> Non
     for number in range(offered(memory)):
         slot = memory.candidates[number].slot
         if slot == NONE:
-            for column in range(Column.visits_since.value, Column.log_usual_dwell + 1):
+            for column in _UNKNOWN_IF_NEW:
                 out[number, column] = math.nan
             continue
         habit, visits = habits[slot], memory.visits[slot]
@@ -107,8 +113,8 @@ def emit(habits: Records, memory: Memory, moments: Records, out: Singles) -> Non
         for scale in range(_SCALES):
             by_steps = habit.by_steps[scale] * math.exp2(-steps_ago / _HALF_LIVES_STEPS[scale])
             by_days = habit.by_days[scale] * math.exp2(-days_ago / _HALF_LIVES_DAYS[scale])
-            out[number, Column.share_3_visits + scale] = by_steps / everywhere.by_steps[scale]
-            out[number, Column.share_1_day + scale] = by_days / everywhere.by_days[scale]
+            out[number, _BY_STEPS[scale]] = by_steps / everywhere.by_steps[scale]
+            out[number, _BY_DAYS[scale]] = by_days / everywhere.by_days[scale]
         since = log_hours(query.at - last.at)
         out[number, Column.share] = visits / steps
         out[number, Column.share_since_first] = (visits - 0.9) / (steps - habit.first_step + 2)

@@ -4,7 +4,6 @@ A person's places are numbered in the order of first visit; such a number is a *
 """
 
 import math
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from wherenext.containers import (
     nones,
     promote,
 )
+from wherenext.signals.signal import Signal
 from wherenext.signals.timeline import Timeline
 
 RECENT_PLACES = 48
@@ -34,9 +34,9 @@ _STEP = np.dtype([("slot", "i8"), ("earlier", "i8")])  # earlier: the last step 
 _TOTALS = np.dtype([("steps", "i8"), ("current", "i8"), ("offered", "i8")])
 
 
-class Column(IntEnum):
-    visits = 0
-    is_current = 1
+class Column(Signal):
+    visits = "The person's visits to the place."
+    is_current = "1 at the place of the last visit."
 
 
 class Memory(NamedTuple):

@@ -1,11 +1,10 @@
 """The circumstances of a query: the clock, the time spent, and the person's recent ways.
 
 Each absorbed visit keeps the moment at which it was next, described by the same code as a query.
-These signals are the same for all of a query's candidates.
+A `log_` time is the logarithm of its hours plus two minutes.
 """
 
 import math
-from enum import IntEnum
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from wherenext.compiled import allocating, inner
 from wherenext.containers import Record, Records
 from wherenext.localtime import HOUR_S
 from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.signal import OF_THE_QUERY, Signal
 from wherenext.signals.timeline import Timeline
 
 #: Durations are compared on a log scale, with this much added so that zero is not far from all.
@@ -38,27 +38,27 @@ _MOMENT = np.dtype(
 )
 
 
-class Column(IntEnum):
-    hour = 0
-    arrived_hour = 1
-    weekday = 2
-    day_off = 3
-    day_off_tomorrow = 4
-    hours_to_go = 5
-    log_dwell = 6
-    log_idle = 7
-    log_gap = 8
-    log_last_gap = 9
-    log_usual_gap = 10
-    at_hour = 11
-    days_ahead = 12
-    history = 13
-    places = 14
-    visits_here = 15
-    visits_today = 16
-    new_lately = 17
-    new_rate = 18
-    repeat_rate = 19
+class Column(Signal):
+    hour = "Local hour of the query or, during a stay, of its expected end.", OF_THE_QUERY
+    arrived_hour = "Local hour at which the last visit began.", OF_THE_QUERY
+    weekday = "Weekday at `at_hour`, with Monday as 0.", OF_THE_QUERY
+    day_off = "1 if that day is a weekend day or a public holiday.", OF_THE_QUERY
+    day_off_tomorrow = "1 if the day after that of `hour` is a day off.", OF_THE_QUERY
+    hours_to_go = "Hours until an open stay is expected to end.", OF_THE_QUERY
+    log_dwell = "Length of the last visit, to its expected end if it is open.", OF_THE_QUERY
+    log_idle = "Time since the last visit ended.", OF_THE_QUERY
+    log_gap = "Time from the last visit to the target, if that is given.", OF_THE_QUERY
+    log_last_gap = "Time between the last visit and the one before.", OF_THE_QUERY
+    log_usual_gap = "Running mean of the times between visits.", OF_THE_QUERY
+    at_hour = "Local hour of the target if that is given, else `hour`.", OF_THE_QUERY
+    days_ahead = "Local days from the start of the last visit to `at_hour`.", OF_THE_QUERY
+    history = "The person's visits so far.", OF_THE_QUERY
+    places = "The different places among them.", OF_THE_QUERY
+    visits_here = "The person's visits to the current place.", OF_THE_QUERY
+    visits_today = "The person's visits on the day of `at_hour`.", OF_THE_QUERY
+    new_lately = "Share of about the last 5 visits that were to a new place.", OF_THE_QUERY
+    new_rate = "Share of about the last 30 visits that were to a new place.", OF_THE_QUERY
+    repeat_rate = "Share of about the last 30 visits that repeated the place before.", OF_THE_QUERY
 
 
 @allocating

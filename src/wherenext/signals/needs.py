@@ -1,5 +1,6 @@
 """What a model asks of the replay, and the candidates and signals that it gets back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,14 +25,26 @@ from wherenext.signals import (
 from wherenext.signals.replay import Plan
 from wherenext.signals.timeline import Queries, Timeline
 
-#: The signals of each family, in the order of their columns.
-FAMILIES = {
-    module.__name__.rpartition(".")[2]: tuple(module.Column.__members__)
+#: The module of each family that a model can name.
+MODULES = {
+    module.__name__.rpartition(".")[2]: module
     for module in (
         *(moment, habit, rhythm, precedent, walk),
         *(distance, category, weather, crowd, friends),
     )
 }
+#: The signals of each family, in the order of their columns.
+FAMILIES = {family: tuple(module.Column.__members__) for family, module in MODULES.items()}
+#: The signals that are the same for all of a query's candidates.
+OF_THE_QUERY = (
+    "support_1",
+    *(one.name for module in MODULES.values() for one in module.Column if one.is_of_the_query),
+)
+
+
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Return some names as a tuple. A single name is one name, and not its letters."""
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 @dataclass(frozen=True)
@@ -48,6 +61,7 @@ class Needs:
     communities: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "families", as_names(self.families))
         if unknown := set(self.families) - set(FAMILIES):
             raise InputError(f"Unknown signals {sorted(unknown)}. Choose from {list(FAMILIES)}.")
         if not 0 <= self.order <= chain.MAX_ORDER:
@@ -64,20 +78,23 @@ class Needs:
     @cached_property
     def columns(self) -> dict[str, int]:
         """The column of each signal."""
-        names = [*memory.Column.__members__, *chain.columns(self._order)]
+        names = [*memory.Column.__members__, *chain.columns(self.order)]
         for family, signals in FAMILIES.items():
-            if family in self.families or (family == "moment" and self.reads_clock):
+            if family in self.families:
                 names += signals
         return {name: column for column, name in enumerate(names)}
 
     @cached_property
     def plan(self) -> Plan:
         firsts = {family: self.columns.get(signals[0], 0) for family, signals in FAMILIES.items()}
-        return Plan(self._order, self.new_places, len(self.columns), len(memory.Column), **firsts)
-
-    @property
-    def _order(self) -> int:
-        return max(self.order, int("walk" in self.families))
+        return Plan(
+            order=max(self.order, int("walk" in self.families)),  # walks follow the first order
+            new_places=bool(self.new_places),
+            reads_clock=self.reads_clock,
+            width=len(self.columns),
+            chain=len(memory.Column) if self.order else 0,
+            **firsts,
+        )
 
 
 @dataclass(frozen=True)
@@ -96,6 +113,8 @@ class Batch:
     columns: dict[str, int]
 
     def __getitem__(self, signal: str) -> Floats:
+        if signal not in self.columns:
+            raise KeyError(f"This batch has no {signal!r}. Name its family in the model's needs.")
         return self.values[:, self.columns[signal]].astype(np.float64)
 
     @cached_property

@@ -1,11 +1,10 @@
 """Where the person went on the latest occasions like this one: leaving this place, or one near it.
 
-Each occasion votes for the place that followed it, by its likeness to the query. Occasions are
-linked as they are absorbed, and only a fixed number of them is read.
+Each occasion votes for the place that followed it, by its likeness to the query. A `next_` signal
+is the place's share of such votes, among the latest 96 departures from here or 128 from anywhere.
 """
 
 import math
-from enum import IntEnum
 
 from wherenext.arrays import NONE, Singles
 from wherenext.compiled import inner
@@ -14,6 +13,7 @@ from wherenext.geo import METRES_PER_DEGREE, wrap_degrees
 from wherenext.signals.memory import Memory, offered, slot_before
 from wherenext.signals.moment import hours_apart
 from wherenext.signals.rhythm import bell
+from wherenext.signals.signal import Signal, numbers
 
 OCCASIONS, LATEST_STEPS = 96, 128
 _NEXT_DOOR_M, _AREA_M = 150, 1000
@@ -22,22 +22,22 @@ _OTHER_DAY_TYPE, _OTHER_ORIGIN, _TOO_SHORT, _FLOOR = 0.3, 0.3, 0.05, 0.05
 _PRIOR_VOTES = 0.2
 
 
-class Column(IntEnum):
-    next_lately = 0
-    next_at_this_hour = 1
-    next_after_this_dwell = 2
-    next_after_this_gap = 3
-    next_arriving_then = 4
-    next_on_this_route = 5
-    next_on_such_occasions = 6
-    next_from_next_door = 7
-    next_from_this_area = 8
-    next_at_such_times = 9
-    such_occasions = 10
-    log_gap_mismatch = 11
+class Column(Signal):
+    next_lately = "From here, the latest few counting most."
+    next_at_this_hour = "From here, at this hour and on this kind of day."
+    next_after_this_dwell = "From here, after a stay of this length."
+    next_after_this_gap = "From here, after a gap of this length."
+    next_arriving_then = "From here, arriving at the given hour."
+    next_on_this_route = "From here, having come from the same place."
+    next_on_such_occasions = "From here, by all of those likenesses at once."
+    next_from_next_door = "From within about 150 m, at such times."
+    next_from_this_area = "From within about 1 km, at such times."
+    next_at_such_times = "From anywhere, at such times."
+    such_occasions = "The total of the votes behind `next_on_such_occasions`."
+    log_gap_mismatch = "The closest earlier gap from here to the place, less the given one."
 
 
-_VOTES = Column.such_occasions.value
+_VOTES = numbers(*(signal for signal in Column if signal.name.startswith("next_")))
 
 
 @inner
@@ -114,11 +114,11 @@ def _vote_from_here(memory: Memory, moments: Records, out: Singles) -> None:
 def emit(memory: Memory, moments: Records, out: Singles) -> None:
     _vote_from_here(memory, moments, out)
     _vote_from_anywhere(memory, moments, out)
-    for column in range(_VOTES):
+    for column in _VOTES:
         total = 0.0
         for number in range(offered(memory)):
             total += out[number, column]
         for number in range(offered(memory)):
             out[number, column] /= total + _PRIOR_VOTES
-            if column == Column.next_on_such_occasions.value:
+            if column == Column.next_on_such_occasions:
                 out[number, Column.such_occasions] = total

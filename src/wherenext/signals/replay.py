@@ -10,6 +10,7 @@ from typing import NamedTuple
 from wherenext.arrays import NONE, Ints, Singles
 from wherenext.calendars import Calendar
 from wherenext.compiled import inner, kernel
+from wherenext.privacy import Openings
 from wherenext.signals import (
     category,
     chain,
@@ -34,6 +35,7 @@ class Plan(NamedTuple):
 
     order: int
     new_places: bool
+    reads_clock: bool
     width: int
     chain: int
     moment: int
@@ -54,6 +56,7 @@ class Surroundings(NamedTuple):
     calendar: Calendar
     crowd: Crowd
     graph: friends.Graph
+    openings: Openings
 
 
 @kernel
@@ -67,7 +70,7 @@ def replay(
     values: Singles,
 ) -> None:
     """Write each query's candidates to `places` and their signals to `values`, from `starts`."""
-    calendar, others, graph = around
+    calendar, others, graph, openings = around
     query = 0
     while query < len(queries.row):
         stop = query + 1
@@ -78,7 +81,7 @@ def replay(
         known = memory.start(timeline, row, row + steps)
         own = len(known.own)
         chains = chain.start(steps, plan.order)
-        moments = moment.start(steps if plan.moment else 0)
+        moments = moment.start(steps if plan.reads_clock else 0)
         habits = habit.start(own if plan.habit else 0)
         rhythms = rhythm.start(own if plan.rhythm else 0)
         walks = walk.start(own if plan.walk else 0)
@@ -91,7 +94,7 @@ def replay(
             while row < queries.row[number]:
                 memory.absorb(known, timeline, row)
                 chain.absorb(chains, known)
-                if plan.moment:
+                if plan.reads_clock:
                     moment.absorb(moments, known, timeline, calendar, row)
                 if plan.habit:
                     habit.absorb(habits, known, moments)
@@ -107,34 +110,37 @@ def replay(
 
             day = queries.day[number]
             memory.propose(known)
-            chain.propose(chains, known)
+            if plan.chain:
+                chain.propose(chains, known)
             friends.catch_up(circle, graph, others, day)
             if plan.new_places or plan.crowd:
                 crowd.hold_polls(polls, others, known, user, day)
             if plan.new_places:
                 friends.hold_poll(circle, graph, polls, others, day)
-                crowd.propose(polls, others, known)
+                crowd.propose(polls, others, openings, known, day)
             starts[number + 1] = starts[number] + memory.offered(known)
             out = values[starts[number] : starts[number + 1]]
             memory.emit(known, places[starts[number] :], out)
 
             has_past = row > queries.first[number]
-            asked = moments[row - queries.first[number] if plan.moment else 0]
-            if has_past and plan.moment:
+            asked = moments[row - queries.first[number] if plan.reads_clock else 0]
+            if has_past and plan.reads_clock:
                 now, at, to_go_s = queries.now[number], queries.at[number], math.nan
                 if queries.ongoing[number]:
                     to_go_s = leaving.seconds_to_go(
                         known, moments, timeline, calendar, row - 1, now
                     )
                 moment.describe(asked, timeline, calendar, row - 1, now, at, to_go_s)
-                moment.emit(moments, known, out[:, plan.moment :])
             if plan.crowd:
                 crowd.emit(polls, others, known, asked, day, out[:, plan.crowd :])
             if plan.friends:
                 friends.emit(circle, known, day, out[:, plan.friends :])
             if not has_past:
                 continue
-            chain.emit(chains, known, out[:, plan.chain :])
+            if plan.chain:
+                chain.emit(chains, known, out[:, plan.chain :])
+            if plan.moment:
+                moment.emit(moments, known, out[:, plan.moment :])
             if plan.habit:
                 habit.emit(habits, known, moments, out[:, plan.habit :])
             if plan.rhythm:

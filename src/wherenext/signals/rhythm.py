@@ -5,7 +5,6 @@ looks ahead from now. A `..._share` is the place's part of all the person's visi
 """
 
 import math
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from wherenext.containers import Record, Records
 from wherenext.localtime import DAY_S
 from wherenext.signals.memory import Memory, offered, slot_before
 from wherenext.signals.moment import hours_apart
+from wherenext.signals.signal import Signal, numbers
 
 _BINS = 48
 _BIN_H = 24 / _BINS
@@ -40,23 +40,24 @@ _SMOOTHING = np.dtype(
 )
 
 
-class Column(IntEnum):
-    hour_share = 0
-    hours_share = 1
-    hour_and_day_share = 2
-    hours_and_weekday_share = 3
-    hours_lately_share = 4
-    leaving_share = 5
-    leaving_and_day_share = 6
-    gap_share = 7
-    weekday_share = 8
-    day_type_share = 9
-    hour_fit = 10
-    hours_fit = 11
-    gap_fit = 12
+class Column(Signal):
+    hour_share = "Of arrivals within about an hour."
+    hours_share = "Of arrivals within a few hours."
+    hour_and_day_share = "Of arrivals around then, on this kind of day."
+    hours_and_weekday_share = "Of arrivals within a few hours, on this weekday."
+    hours_lately_share = "Of arrivals around then, halving every 14 days."
+    leaving_share = "Of visits set out for within about an hour of `hour`."
+    leaving_and_day_share = "Of visits set out for within a few hours, on this kind of day."
+    gap_share = "Of visits after a gap like `log_gap`, if the time is given."
+    weekday_share = "Of arrivals on this weekday."
+    day_type_share = "Of arrivals on this kind of day: working or off."
+    hour_fit = "The part of the place's own visits that `hour_share` counts."
+    hours_fit = "The part of the place's own visits that `hours_share` counts."
+    gap_fit = "The part of the place's own visits that `gap_share` counts."
 
 
-_SHARES = Column.hour_fit.value
+_SHARES = numbers(*(signal for signal in Column if signal.name.endswith("_share")))
+_COLUMNS = len(Column)
 
 
 class Rhythms(NamedTuple):
@@ -68,7 +69,7 @@ class Rhythms(NamedTuple):
 @allocating
 def start(places: int) -> Rhythms:
     return Rhythms(
-        np.zeros(places + 1, _RHYTHM), np.zeros(1, _SMOOTHING), np.zeros((2, _SHARES), np.float32)
+        np.zeros(places + 1, _RHYTHM), np.zeros(1, _SMOOTHING), np.zeros((2, _COLUMNS), np.float32)
     )
 
 
@@ -168,7 +169,7 @@ def emit(rhythms: Rhythms, memory: Memory, moments: Records, out: Singles) -> No
             here[Column.hours_lately_share] *= _fading(
                 rhythms.places[slot], rhythms.places[-1].faded_at
             )
-            for column in range(_SHARES):
+            for column in _SHARES:
                 out[number, column] = here[column] / (everywhere[column] + _PRIOR_VISITS)
             out[number, Column.hour_fit] = here[Column.hour_share] / memory.visits[slot]
             out[number, Column.hours_fit] = here[Column.hours_share] / memory.visits[slot]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import NONE, Floats, Ints, offsets, plain
+from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
 from wherenext.compiled import kernel
 from wherenext.signals.friends import Graph
 from wherenext.vocabulary import Vocabulary
@@ -49,26 +49,48 @@ def _jaccard(starts: Ints, neighbours: Ints, left: Ints, right: Ints) -> Floats:
     return jaccard
 
 
-def find_communities(graph: Graph, user: Ints, place: Ints, people: int) -> Ints:
+def find_communities(graph: Graph, user: Ints, place: Ints, shared: Flags, people: int) -> Ints:
     """Number each person's community by Louvain's method, or give NONE to those alone.
 
     The graph is that of friends or, with no friends, that of people and the places they share.
+    Louvain's result turns on the numbers of the nodes, so they come from these visits alone.
+
+    Args:
+        user, place, shared: The training visits, and which of them are to shared places.
+        people: How many codes of people there are.
     """
-    if len(graph.friend):
-        rows = np.repeat(np.arange(len(graph.starts) - 1), np.diff(graph.starts))
-        columns, width = graph.friend, people
+    members, member = _renumbered(user)
+    node = np.full(people, NONE)
+    node[members] = np.arange(len(members))
+    left, right = (
+        np.repeat(node[: len(graph.starts) - 1], np.diff(graph.starts)),
+        node[graph.friend],
+    )
+    are_members = (left != NONE) & (right != NONE)
+    by_friends = bool(are_members.any())
+    if by_friends:
+        rows, columns, width = left[are_members], right[are_members], len(members)
     else:
-        links = pl.DataFrame({"user": user, "place": place}).unique()
-        links = links.filter(pl.len().over("place") > 1)
-        rows, columns = links["user"].to_numpy(), (links["place"].rank("dense") - 1).to_numpy()
-        width = int(columns.max(initial=0)) + 1
+        links = pl.DataFrame({"member": member, "place": place}).filter(shared)
+        links = links.unique(maintain_order=True).filter(pl.len().over("place") > 1)
+        places, columns = _renumbered(links["place"].to_numpy())
+        rows, width = links["member"].to_numpy(), len(places)
     if len(rows) == 0:
         return np.zeros(0, np.int64)
 
     from scipy import sparse
     from sknetwork.clustering import Louvain
 
-    matrix = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), shape=(people, width))
+    matrix = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), shape=(len(members), width))
     louvain = Louvain(return_probs=False, return_aggregate=False, random_state=0)
-    labels = louvain.fit(matrix, force_bipartite=not len(graph.friend)).labels_
-    return plain(np.where(np.bincount(labels)[labels] > 1, labels, NONE), np.int64)
+    labels = louvain.fit(matrix, force_bipartite=not by_friends).labels_
+    community = np.full(people, NONE)
+    community[members] = np.where(np.bincount(labels)[labels] > 1, labels, NONE)
+    return community
+
+
+def _renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    """Return the different codes in the order of their first rows, and each row's among them."""
+    distinct, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return distinct[order], np.argsort(order)[inverse]

@@ -4,7 +4,6 @@
 step's cost bounded, a walk follows only a place's latest successors and drops specks of mass.
 """
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +13,22 @@ from wherenext.compiled import allocating, inner
 from wherenext.containers import Records
 from wherenext.signals import chain as chains
 from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.signal import Signal, numbers
 
-WALKS = 3
 INTERVAL_ENDS_H = (10.0, 19.0, 24.0)
 _INTERVALS = len(INTERVAL_ENDS_H)
 _SUCCESSORS = 64
 _SPECK = 2e-3
 
 
-class Column(IntEnum):
-    walk_1 = 0
-    walk_2 = 1
-    walk_3 = 2
-    interval_share = 3
+class Column(Signal):
+    walk_1 = "Probability of reaching the place in one step from the latest place."
+    walk_2 = "The same in two steps from the place before."
+    walk_3 = "The same in three steps from the place before that."
+    interval_share = "Its share of the visits in the target's likely third of the day."
+
+
+_WALKS = numbers(Column.walk_1, Column.walk_2, Column.walk_3)
 
 
 class Walks(NamedTuple):
@@ -94,7 +96,7 @@ def _step(walks: Walks, chain: chains.Chain, side: int, size: int) -> int:
 
 @inner
 def emit(walks: Walks, chain: chains.Chain, memory: Memory, moments: Records, out: Singles) -> None:
-    for back in range(min(WALKS, memory.totals[0].steps)):
+    for back in range(min(len(_WALKS), memory.totals[0].steps)):
         side = back % 2
         size = _add(walks, side, 0, slot_before(memory, back), 1.0)
         for _ in range(back + 1):
@@ -102,7 +104,7 @@ def emit(walks: Walks, chain: chains.Chain, memory: Memory, moments: Records, ou
         for position in range(size):
             slot = walks.support[side, position]
             if memory.own[slot].candidate != NONE:
-                out[memory.own[slot].candidate, Column.walk_1 + back] = walks.mass[side, slot]
+                out[memory.own[slot].candidate, _WALKS[back]] = walks.mass[side, slot]
             walks.mass[side, slot] = 0
 
     query = moments[memory.totals[0].steps]

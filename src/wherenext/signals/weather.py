@@ -1,7 +1,6 @@
 """The weather at the query, and where the person has gone in weather like it."""
 
 import math
-from enum import IntEnum
 
 import numpy as np
 
@@ -9,18 +8,22 @@ from wherenext.arrays import NONE, Floats, Singles
 from wherenext.compiled import allocating, inner
 from wherenext.containers import Record, Records
 from wherenext.signals.memory import Memory, offered, slot_before
+from wherenext.signals.signal import OF_THE_QUERY, Signal, numbers
 
-_WET_MM_H = 0.08  # about 2 mm in a day
+WET_MM_H = 0.08  # about 2 mm in a day
 _COLD_C, _WARM_C = 8, 20
 _KINDS = 5  # dry, wet; cold, mild, warm
 _PRIOR_VISITS = 2
 
 
-class Column(IntEnum):
-    rain_lift = 0
-    temperature_lift = 1
-    rain_mm_h = 2
-    temperature_c = 3
+class Column(Signal):
+    rain_lift = "Its visits in weather as wet or dry, over those expected regardless."
+    temperature_lift = "The same for weather as cold, mild or warm."
+    rain_mm_h = "Rain at the query time.", OF_THE_QUERY
+    temperature_c = "Temperature at the query time.", OF_THE_QUERY
+
+
+_LIFTS = numbers(Column.rain_lift, Column.temperature_lift)
 
 
 @allocating
@@ -34,7 +37,7 @@ def _kinds(moment: Record) -> tuple[int, int]:
     rain, temperature = moment.rain_mm_h, moment.temperature_c
     band = 2 + int(temperature > _COLD_C) + int(temperature > _WARM_C)
     return (
-        NONE if math.isnan(rain) else int(rain >= _WET_MM_H),
+        NONE if math.isnan(rain) else int(rain >= WET_MM_H),
         NONE if math.isnan(temperature) else band,
     )
 
@@ -57,7 +60,8 @@ def emit(counts: Floats, memory: Memory, moments: Records, out: Singles) -> None
         slot = memory.candidates[number].slot
         out[number, Column.rain_mm_h] = query.rain_mm_h
         out[number, Column.temperature_c] = query.temperature_c
-        for column, kind in enumerate(_kinds(query)):
+        for which, kind in enumerate(_kinds(query)):
+            column = _LIFTS[which]
             out[number, column] = 1
             if kind != NONE and slot != NONE:
                 expected = memory.visits[slot] * counts[-1, kind] / steps

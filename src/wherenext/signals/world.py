@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from wherenext import execution
+from wherenext import execution, privacy
 from wherenext.arrays import Flags, Ints, hashed, offsets, plain
 from wherenext.calendars import build_calendar, utc_day, zone_names
 from wherenext.localtime import country_of
@@ -37,6 +37,7 @@ class Context:
     users: Vocabulary = field(default_factory=Vocabulary)
     places: Vocabulary = field(default_factory=Vocabulary)
     community: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    min_people: int = privacy.MIN_PEOPLE  # the visitors that open a place to others
 
 
 class World:
@@ -63,12 +64,18 @@ class World:
         friends = context.friends if needs.reads_others else context.friends.clear()
         graph, community = social.build_graph(friends, context.users), context.community
         if training is not None and needs.communities:
-            rows = training & shared
-            community = social.find_communities(
-                graph, self.user[rows], self.timeline.place[rows], len(context.users)
-            )
+            known = self.user[training], self.timeline.place[training], shared[training]
+            community = social.find_communities(graph, *known, len(context.users))
+            self.context = replace(context, community=community)
         crowd = build_crowd(self.timeline, self.user, shared, self._calendar, community)
-        self.around = Surroundings(self._calendar, crowd, graph)
+        openings = self.find_openings(visits) if needs.reads_others else privacy.ALL_CLOSED
+        self.around = Surroundings(self._calendar, crowd, graph, openings)
+
+    def find_openings(self, visits: pl.DataFrame) -> privacy.Openings:
+        """Apply the privacy rule to the visits that this world was made from."""
+        return privacy.find_openings(
+            visits, self.user, self.timeline.place, self.context.min_people
+        )
 
     @property
     def countries(self) -> list[str]:

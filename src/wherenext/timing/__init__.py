@@ -7,5 +7,6 @@ this one has, weighted by how alike the circumstances were. `fit` learns what "a
 from wherenext.timing.fitting import fit
 from wherenext.timing.forecasting import Intervals, forecast
 from wherenext.timing.reaching import chance_within
+from wherenext.timing.weights import Weights
 
-__all__ = ["Intervals", "chance_within", "fit", "forecast"]
+__all__ = ["Intervals", "Weights", "chance_within", "fit", "forecast"]

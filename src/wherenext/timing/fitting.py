@@ -22,6 +22,7 @@ from wherenext.timing.precedents import (
     Trait,
     shares,
 )
+from wherenext.timing.weights import Weights
 
 _MOST_POOLED, _MOST_LEARNED, _MOST_CALIBRATED = 50_000, 2_500, 5_000
 #: Calibration takes each person's training rows from this far on.
@@ -36,27 +37,23 @@ _USUAL_WORTH = np.array([_TELLING.get(trait, 0.0) for trait in Trait])
 _WORTH_PRIOR, _LEVELS_PRIOR = 2.0, 30
 
 
-def fit(world: World, rows: Ints) -> dict[str, Floats]:
-    """Learn from these training rows of a world. Nothing in the result is any one person's.
-
-    Returns:
-        `crowd_s`: quantiles of everybody's waits. `worth`: the log weight of each trait in each
-        situation. `sooner`: for each question, how often the real wait was under the precedents'
-        quantile at each level of GRID. `levels`: the three levels that `forecast` reports.
-    """
+def fit(world: World, rows: Ints) -> Weights:
+    """Learn from these training rows of a world."""
     rows = rows[rows > world.first[world.user[rows]]]
     training, timeline, calendar = Training(world, rows), world.timeline, world.around.calendar
     is_late = training.lateness() > _LATE
-    weights = {
-        "crowd_s": _pool(world, training.sample(rows, _MOST_POOLED)),
-        "worth": np.tile(_USUAL_WORTH, (len(SITUATIONS), 1)),
-        "levels": np.tile(GRID, (DEPARTURE + 1, 1)),
-    }
+    uncalibrated = np.tile(GRID, (DEPARTURE + 1, 1))
+    weights = Weights(
+        crowd_s=_pool(world, training.sample(rows, _MOST_POOLED)),
+        worth=np.tile(_USUAL_WORTH, (len(SITUATIONS), 1)),
+        sooner=uncalibrated,
+        levels=uncalibrated,
+    )
     early = _by_situation(world, training.sample(rows[~is_late], _MOST_LEARNED))
     for situation, queries in zip(SITUATIONS, early, strict=True):
         found = tabulate(weights, timeline, queries, calendar)
         real_s = _wait_ended(timeline, queries) - queries.now
-        weights["worth"][situation] = _learn_worth(found, real_s)
+        weights.worth[situation] = _learn_worth(found, real_s)
 
     late, checks = _by_situation(world, training.sample(rows[is_late], _MOST_CALIBRATED)), {}
     for situation, queries in zip(SITUATIONS, late, strict=True):
@@ -67,7 +64,7 @@ def fit(world: World, rows: Ints) -> dict[str, Floats]:
         if situation == STAYING:
             checks[DEPARTURE] = _calibrate(when.departure, _wait_ended(timeline, queries))
     sooner, levels = map(np.array, zip(*checks.values(), strict=True))
-    return {**weights, "sooner": sooner, "levels": levels}
+    return weights._replace(sooner=sooner, levels=levels)
 
 
 def _pool(world: World, rows: Ints) -> Floats:

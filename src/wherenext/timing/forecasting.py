@@ -1,7 +1,6 @@
 """Quantiles of the weighted precedents."""
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +18,7 @@ from wherenext.timing.precedents import (
     describe,
     gather,
 )
-
-#: What `fit` returns.
-Weights = Mapping[str, Floats]
+from wherenext.timing.weights import Weights
 
 #: The start is calibrated in each situation, and the departure as one more question after those.
 DEPARTURE = len(SITUATIONS)
@@ -68,10 +65,10 @@ def _run(
     weights: Weights, timeline: Timeline, queries: Queries, calendar: Calendar, found: Precedents
 ) -> Intervals:
     """Forecast, leaving each query's precedents in a slot of its own if `found` has the room."""
-    shape = (queries.size, weights["levels"].shape[1])
+    shape = (queries.size, weights.levels.shape[1])
     when = Intervals(np.empty(shape), np.empty(shape))
-    asked = describe(weights["crowd_s"], timeline, queries, calendar)
-    _forecast(timeline, asked, queries.at, weights["worth"], weights["levels"], found, when)
+    asked = describe(weights.crowd_s, timeline, queries, calendar)
+    _forecast(timeline, asked, queries.at, weights.worth, weights.levels, found, when)
     return when
 
 

@@ -8,8 +8,9 @@ from wherenext.errors import InputError
 from wherenext.localtime import DAY_S
 from wherenext.models.ranking import Ranking
 from wherenext.signals.timeline import Queries, Timeline
-from wherenext.timing.forecasting import GRID, Weights, tabulate
+from wherenext.timing.forecasting import GRID, tabulate
 from wherenext.timing.precedents import SITUATIONS, WINDOW, shares
+from wherenext.timing.weights import Weights
 
 _CHUNK = 512
 #: How much a precedent that led elsewhere says about the time it takes to go straight there.
@@ -54,7 +55,7 @@ def _routes(
 ) -> tuple[Floats, Floats]:
     """Return the chance of arriving in time if the place is next, and if another is."""
     found = tabulate(weights, timeline, queries, calendar)
-    share = shares(found, weights["worth"][found.situation])
+    share = shares(found, weights.worth[found.situation])
     given_s = np.maximum(queries.at - queries.now, 0)[:, None]
     spare_s = horizon_s - np.where(np.isnan(given_s), found.start_s, given_s)
 
@@ -63,9 +64,7 @@ def _routes(
     direct = np.average(spare_s >= 0, axis=1, weights=share * np.where(went_there, 1, _ELSEWHERE))
     for situation in SITUATIONS:
         which = found.situation == situation
-        direct[which] = np.interp(
-            direct[which], [0, *GRID, 1], [0, *weights["sooner"][situation], 1]
-        )
+        direct[which] = np.interp(direct[which], [0, *GRID, 1], [0, *weights.sooner[situation], 1])
 
     onward = _onward(timeline, queries, np.where(is_own, found.next_row, NONE), place, spare_s)
     return direct, np.average(onward, axis=1, weights=share * ~went_there)

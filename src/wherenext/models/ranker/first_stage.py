@@ -6,6 +6,7 @@ Beside a query's candidates stands one more outcome: none of them.
 """
 
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,8 @@ TERMS = (
     ("friend_visits", 0.5, NEW, 0.1),
     ("rain_lift", 1, OWN, 1.0),
 )
-PRIOR = np.array([term[-1] for term in TERMS])
+#: A fitted ranker keeps its own terms in this form, so that changing those above leaves it alone.
+STORED = np.dtype([("signal", "U64"), ("floor", "f8"), ("applies", "i8")])
 
 
 class Terms(NamedTuple):
@@ -63,13 +65,16 @@ class Terms(NamedTuple):
     applies: Ints
 
 
-def terms_for(columns: dict[str, int]) -> Terms:
-    """Find the terms' signals among a batch's columns. One that is absent applies to nothing."""
-    return Terms(
-        np.array([columns.get(name, CONSTANT) for name, *_ in TERMS]),
-        np.array([floor for _, floor, *_ in TERMS], np.float64),
-        np.array([where * (not name or name in columns) for name, _, where, _ in TERMS]),
-    )
+def terms_for(signals: Container[str]) -> tuple[np.ndarray, Floats]:
+    """Return the terms that these signals allow, as they are stored, and their prior weights."""
+    usable = [term for term in TERMS if not term[0] or term[0] in signals]
+    return np.array([term[:-1] for term in usable], STORED), np.array([term[-1] for term in usable])
+
+
+def locate(stored: np.ndarray, columns: dict[str, int]) -> Terms:
+    """Find the signals of stored terms among a batch's columns."""
+    column = [columns[signal] if signal else CONSTANT for signal in stored["signal"].tolist()]
+    return Terms(np.array(column), stored["floor"].copy(), stored["applies"].copy())
 
 
 @inner

@@ -1,8 +1,8 @@
 """How the ranker's stages are fitted and put together."""
 
-import functools
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from wherenext.models.ranker.shortlist import (
 )
 from wherenext.models.ranker.softmax import Choices, fit_linear, log_loss
 from wherenext.models.ranker.trees import Forest
-from wherenext.signals.needs import FAMILIES, Batch, Needs
+from wherenext.signals.needs import FAMILIES, OF_THE_QUERY, Batch, Needs, as_names
 from wherenext.signals.timeline import Queries
 from wherenext.signals.world import World
 
@@ -37,7 +37,8 @@ _TURNS_SHARE = 0.7  # of max_queries: the most visits that several forests may t
 #: The shares of training queries that are asked during the visit before, and during the wait.
 _LIVE, _WAITING = 0.08, 0.02
 
-_SHARED = (*FAMILIES["moment"], "rain_mm_h", "temperature_c", "support_1", "crowd_visits_here")
+_PARTS = (*FAMILIES, "chain", "communities", "new_places")
+_WAYS = ("hidden", "given")
 
 
 class _Stages(NamedTuple):
@@ -50,6 +51,14 @@ class _Stages(NamedTuple):
     calibration: Floats
 
 
+class _Layout(NamedTuple):
+    """The weights, with each signal's name turned into the column that it has today."""
+
+    terms: first_stage.Terms
+    shared_columns: Ints
+    stages: dict[str, _Stages]
+
+
 @dataclass
 class Ranker(Model):
     """Learns how to weigh every signal, and gives probabilities that mean what they say.
@@ -58,7 +67,11 @@ class Ranker(Model):
         max_trees: Boosting stops sooner if held-out visits stop gaining.
         max_queries: The most visits to grow and check trees on.
         shortlist: How many of a query's candidates the trees see.
-        without: Families of signals to leave out, "communities" or "new_places".
+        without: Families of signals to leave out, "chain" or "new_places".
+        communities: Whether to find people's communities, and offer what those visit.
+
+    Its weights name the `features` that the trees read and the `terms` of the first stage, so a
+    saved ranker does not depend on the order or the number of today's signals.
     """
 
     calibrated = True
@@ -68,38 +81,79 @@ class Ranker(Model):
     max_queries: int = 100_000
     shortlist: int = 12
     without: tuple[str, ...] = ()
+    communities: bool = False
 
     def __post_init__(self) -> None:
         if min(self.max_trees, self.max_queries, self.shortlist) < 1:
             raise InputError("The ranker's max_trees, max_queries and shortlist start at 1.")
+        self.without = as_names(self.without)
+        if unknown := set(self.without) - set(_PARTS):
+            raise InputError(f"The ranker has no {sorted(unknown)}. Choose from {list(_PARTS)}.")
+        if self.communities and {"communities", "crowd"} & set(self.without):
+            raise InputError("The ranker cannot have communities and be without them or the crowd.")
 
     @property
     def needs(self) -> Needs:
-        return _needs(tuple(self.without))
+        return Needs(
+            tuple(family for family in FAMILIES if family not in self.without),
+            order=0 if "chain" in self.without else 3,
+            new_places="new_places" not in self.without,
+            communities=self.communities,
+        )
 
     def fit(self, training: Training) -> None:
-        self.weights = {}
+        terms, prior = first_stage.terms_for(self.needs.columns)
+        self.weights = {"features": np.array(self._features), "terms": terms}
+        self.__dict__.pop("_layout", None)
         for way in sorted({"given" if mode == "given" else "hidden" for mode in training.modes}):
-            stages = self._fit(training, way == "given")
+            stages = self._fit(training, prior, way == "given")
             self.weights |= {f"{way}_{name}": part for name, part in stages._asdict().items()}
+        del self._layout  # it lacks the forests
+
+    def lacks(self) -> list[str]:
+        split_on = [self.weights.get(f"{way}_column", np.zeros(0, int)).ravel() for way in _WAYS]
+        used = {
+            *self.weights["features"][np.concatenate(split_on)],
+            *self.weights["terms"]["signal"],
+        }
+        return sorted(map(str, used - {"", *self._features}))
 
     def score(self, batch: Batch) -> Floats:
         if not batch.queries.size:
             return np.zeros(0)
         way = "hidden" if math.isnan(batch.queries.at[0]) else "given"
-        if f"{way}_linear" not in self.weights:
+        if way not in self._layout.stages:
             raise InputError(f"This ranker was not fitted for queries with the time {way}.")
-        linear, *forest, calibration = (self.weights[f"{way}_{name}"] for name in _Stages._fields)
+        linear, column, threshold, leaf, calibration = self._layout.stages[way]
         listed = self._shortlist(batch, linear)
-        return spread(
-            batch.starts, listed, trees.walk(Forest(*forest), listed.features), calibration
-        )
+        logits = trees.walk(Forest(column, threshold, leaf), listed.features)
+        return spread(batch.starts, listed, logits, calibration)
 
     def describe(self) -> dict[str, Any]:
         forests = {name: leaves for name, leaves in self.weights.items() if name.endswith("_leaf")}
         return {f"trees for a {name[:-5]} time": len(leaves) for name, leaves in forests.items()}
 
-    def _fit(self, training: Training, time_given: bool) -> _Stages:
+    @property
+    def _features(self) -> list[str]:
+        """The name of each column of a shortlist."""
+        return [*(f"first_stage.{extra.name}" for extra in Extra), *self.needs.columns]
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        columns, today = self.needs.columns, {name: at for at, name in enumerate(self._features)}
+        moved_to = np.array([today.get(name, 0) for name in self.weights["features"].tolist()])
+        stored = {
+            way: _Stages(*(self.weights[f"{way}_{part}"] for part in _Stages._fields))
+            for way in _WAYS
+            if f"{way}_linear" in self.weights
+        }
+        return _Layout(
+            first_stage.locate(self.weights["terms"], columns),
+            np.array([columns[name] for name in OF_THE_QUERY if name in columns], np.int64),
+            {way: one._replace(column=moved_to[one.column]) for way, one in stored.items()},
+        )
+
+    def _fit(self, training: Training, prior: Floats, time_given: bool) -> _Stages:
         world, rows = training.world, training.rows
 
         def choices(describe: Any, among: Ints, *shared: Any) -> Choices:
@@ -107,7 +161,7 @@ class Ranker(Model):
             return Choices.joined(list(world.map(describe, queries, *shared, label="Training")))
 
         every_candidate = choices(_linear_choices, training.sample(rows, _LINEAR_QUERIES), self)
-        linear = fit_linear(every_candidate, first_stage.PRIOR, _LINEAR_STRENGTH)
+        linear = fit_linear(every_candidate, prior, _LINEAR_STRENGTH)
 
         lot = (hashed(world.timeline.start[rows], 1) * _LOTS).astype(np.int64)
         lot[training.lateness() <= _LATE] = _LOTS
@@ -137,29 +191,10 @@ class Ranker(Model):
         return forest, held._replace(features=features.astype(np.float32))
 
     def _shortlist(self, batch: Batch, linear: Floats) -> Shortlist:
-        terms, shared = _layout(tuple(self.without))
+        terms, shared, _ = self._layout
         return Shortlist(
             *shortlist(batch.starts, batch.values, terms, linear, shared, self.shortlist)
         )
-
-
-@functools.cache
-def _needs(without: tuple[str, ...]) -> Needs:
-    if unknown := set(without) - {*FAMILIES, "chain", "communities", "new_places"}:
-        raise InputError(f"The ranker has no signals called {sorted(unknown)}.")
-    return Needs(
-        tuple(family for family in FAMILIES if family not in without),
-        order=0 if "chain" in without else 3,
-        new_places="new_places" not in without,
-        communities="communities" not in without,
-    )
-
-
-@functools.cache
-def _layout(without: tuple[str, ...]) -> tuple[first_stage.Terms, Ints]:
-    needs = _needs(without)
-    shared = [needs.columns[name] for name in _SHARED if name in needs.columns]
-    return first_stage.terms_for(needs.columns), np.array(shared, np.int64)
 
 
 def _training_queries(world: World, rows: Ints, time_given: bool) -> Queries:
@@ -176,7 +211,7 @@ def _linear_choices(batch: Batch, ranker: Ranker) -> Choices:
     missed = np.bincount(batch.query, is_target, len(sizes)) == 0
     return Choices(
         sizes[sizes > 0] + 1,
-        linear_features(batch.starts, batch.values, _layout(tuple(ranker.without))[0]),
+        linear_features(batch.starts, batch.values, ranker._layout.terms),
         np.insert(is_target, batch.starts[1:][sizes > 0], missed[sizes > 0]),
     )
 

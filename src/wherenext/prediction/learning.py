@@ -1,0 +1,34 @@
+"""Learns weights from a diary, for a first fit and for a refit alike."""
+
+import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wherenext import timing
+from wherenext.arrays import Flags
+from wherenext.models.base import Model, Training
+from wherenext.places import Diary
+from wherenext.signals.world import Context, World
+from wherenext.vocabulary import Vocabulary
+
+
+class Fitted(NamedTuple):
+    """All that a predictor has learned."""
+
+    model: Model
+    timing: timing.Weights | None  # None unless the model says when
+    modes: tuple[str, ...]  # the ways of asking that it was fitted for
+
+
+def learn(
+    model: Model, modes: tuple[str, ...], diary: Diary, context: Context, training: Flags
+) -> tuple[Fitted, World]:
+    """Fit a copy of a model. The world's context has the numbering that its weights rely on."""
+    model = copy.deepcopy(model)
+    model.weights = {}
+    context = replace(context, users=Vocabulary(), places=Vocabulary())
+    world, rows = World(diary.visits, context, model.needs, training), np.flatnonzero(training)
+    model.fit(Training(world, rows, modes))
+    return Fitted(model, timing.fit(world, rows) if model.says_when else None, modes), world

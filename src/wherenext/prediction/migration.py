@@ -1,0 +1,120 @@
+"""Brings the contents of a released model format up to today's.
+
+The lists here describe format 1, and so never change with the signals.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from wherenext.models import registry
+from wherenext.models.base import MODES, Model
+from wherenext.models.ranker.first_stage import STORED
+from wherenext.prediction.storage import Contents
+from wherenext.privacy import MIN_PEOPLE
+
+_FIRST_STAGE = "log_probability rank behind_best best rest"
+_FAMILIES = {
+    "moment": "hour arrived_hour weekday day_off day_off_tomorrow hours_to_go log_dwell log_idle "
+    "log_gap log_last_gap log_usual_gap at_hour days_ahead history places visits_here "
+    "visits_today new_lately new_rate repeat_rate",
+    "habit": "share_3_visits share_12_visits share_50_visits share_1_day share_7_days "
+    "share_30_days share share_since_first share_of_days visits_since places_since "
+    "log_hours_since days_since overdue hours_from_last_clock times_today twice_a_day repeats "
+    "opens_the_day log_usual_dwell",
+    "rhythm": "hour_share hours_share hour_and_day_share hours_and_weekday_share "
+    "hours_lately_share leaving_share leaving_and_day_share gap_share weekday_share "
+    "day_type_share hour_fit hours_fit gap_fit",
+    "precedent": "next_lately next_at_this_hour next_after_this_dwell next_after_this_gap "
+    "next_arriving_then next_on_this_route next_on_such_occasions next_from_next_door "
+    "next_from_this_area next_at_such_times such_occasions log_gap_mismatch",
+    "walk": "walk_1 walk_2 walk_3 interval_share",
+    "distance": "km km_from_previous km_from_base km_towards_base km_per_hour",
+    "category": "kind_share kind_at_this_hour kind_after_this_kind",
+    "weather": "rain_lift temperature_lift rain_mm_h temperature_c",
+    "crowd": "crowd_visits crowd_people crowd_visits_recently crowd_visits_just_now "
+    "crowd_days_since crowd_hour_fit crowd_day_fit crowd_moves crowd_move_share "
+    "crowd_moves_back crowd_moves_from_previous crowd_nearby crowd_visits_here community_share",
+    "friends": "friend_score friend_visits friend_days_since",
+}
+#: The signal, floor and outcomes of each term of the ranker's first stage. "-" is a constant.
+_TERMS = (
+    "- 0 4, - 0 2, - 0 8, new_rate .02 10, new_lately .1 10, history 1 10, repeat_rate .03 4, "
+    "share .003 1, share_12_visits .01 1, share_50_visits .003 1, share_7_days .01 1, "
+    "share_since_first .005 1, times_today 1 1, share_2 .2 1, next_on_such_occasions .02 1, "
+    "next_from_next_door .02 1, next_from_this_area .02 1, next_at_such_times .02 1, "
+    "hour_and_day_share .01 1, hours_and_weekday_share .03 1, hours_lately_share .02 1, "
+    "gap_fit .05 1, km .2 1, km .1 2, km_per_hour 5 3, crowd_people 1 2, "
+    "crowd_visits_just_now 1 3, crowd_hour_fit .1 3, crowd_move_share .02 2, "
+    "crowd_move_share .02 1, friend_visits .5 2, rain_lift 1 1"
+)
+_TUNED_TERMS = {
+    "MdcMcm": "walk_1 walk_2 walk_3 time distance friends popularity community",
+    "Sti": "neighbours popularity hourly_popularity",
+    "Usg": "neighbours friends distance",
+    "Fmc": "taste sequence distance",
+    "Amc": "slow_decay fast_decay fastest_decay",
+    "Lore": "slow_decay fast_decay fastest_decay distance friends popularity",
+}
+_TRAITS = (
+    "place place_before nearness part_of_day hour place_and_hour recency day_off "
+    "day_off_tomorrow weekday last_wait wait_before of_crowd overtime"
+)
+
+
+def current_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Add what format 1 did not say of itself. Nobody knows whether such a file has changed."""
+    if manifest["version"] > 1:
+        return manifest
+    edition = manifest.get("edition", "")
+    return manifest | {"edition": edition, "provenance": {"fit": edition, "has_changed": True}}
+
+
+def current(contents: Contents, given: type[Model] | None) -> Contents:
+    """Return contents as format 2 has them. `given` is the model's class, if the caller gave it."""
+    if contents.manifest["version"] > 1:
+        return contents
+    manifest, arrays = current_manifest(contents.manifest), dict(contents.arrays)
+    manifest["model_is_built_in"] = _is_built_in(manifest, given)
+    manifest |= {"modes": list(MODES), "min_people": MIN_PEOPLE}
+    if "model/hidden_linear" in arrays or "model/given_linear" in arrays:
+        _name_what_the_ranker_reads(manifest, arrays)
+    if "model/is_present" in arrays:
+        family = [kind.__name__ for kind in given.mro()] if given else [manifest["model_class"]]
+        terms = next((_TUNED_TERMS[name] for name in family if name in _TUNED_TERMS), "").split()
+        arrays["model/terms"] = np.array(terms[: len(arrays["model/coefficients"])])
+    if "timing/worth" in arrays:
+        arrays["timing/traits"] = np.array(_TRAITS.split())
+    return Contents(manifest, contents.tables, arrays)
+
+
+def _is_built_in(manifest: dict[str, Any], given: type[Model] | None) -> bool:
+    """Format 1 kept only the class's name, and the name of the model, which tells most apart."""
+    if given is not None and given.__name__ == manifest["model_class"]:
+        return registry.is_built_in(given)
+    name = registry.BY_CLASS.get(manifest["model_class"], "")
+    return bool(
+        name.replace("N", str(manifest["model_settings"].get("order"))) == manifest["model"]
+    )
+
+
+def _name_what_the_ranker_reads(manifest: dict[str, Any], arrays: dict[str, Any]) -> None:
+    settings = manifest["model_settings"]
+    families = [family for family in _FAMILIES if family not in settings["without"]]
+    if set(families) - {"friends"}:
+        families.append("moment")  # any family that read the clock brought this one
+    orders = range(3 if "chain" not in settings["without"] else int("walk" in families))
+    signals = ["visits", "is_current"]
+    signals += [f"{signal}_{order + 1}" for order in orders for signal in ("share", "support")]
+    signals += " ".join(_FAMILIES[family] for family in _FAMILIES if family in families).split()
+    features = [*(f"first_stage.{name}" for name in _FIRST_STAGE.split()), *signals]
+
+    rows = [term.split() for term in _TERMS.split(", ")]
+    terms = np.array([(name.strip("-"), floor, applies) for name, floor, applies in rows], STORED)
+    in_use = np.isin(terms["signal"], ["", *signals])
+    arrays |= {"model/features": np.array(features), "model/terms": terms[in_use]}
+    ways = [way for way in ("hidden", "given") if f"model/{way}_linear" in arrays]
+    arrays |= {f"model/{way}_linear": arrays[f"model/{way}_linear"][in_use] for way in ways}
+    manifest["modes"] = ways
+    has_communities = not {"communities", "crowd"} & set(settings["without"])
+    manifest["model_settings"] = settings | {"communities": has_communities}
