@@ -1,7 +1,7 @@
 """The tables that every part of wherenext shares, and the history that readers return."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -97,11 +97,13 @@ class History:
 
     No person's fixes are in two shards. Rows are typed, but not yet cleaned or sorted.
     `names` holds what people's own apps call some spots: user, name, lat and lon.
+    `account` is the name that an app has for `me`, if the input names one person in that way.
     """
 
     visits: pl.DataFrame = field(default_factory=VISITS.to_frame)
     shards: Sequence[Shard] = ()
     names: pl.DataFrame = field(default_factory=OWN_NAMES.to_frame)
+    account: str | None = None
 
     @property
     def fixes(self) -> pl.DataFrame:
@@ -114,7 +116,15 @@ class History:
         """Return the history as it stood at an instant."""
         shards = [partial(_fixes_until, shard, instant) for shard in self.shards]
         visits = self.visits.filter(pl.col("start") <= instant.astimezone(UTC))
-        return History(visits, shards, self.names)
+        return replace(self, visits=visits, shards=shards)
+
+    def under_account(self) -> "History":
+        """Return the history with `me` called by their account, as they are among other people."""
+        if self.account is None:
+            return self
+        shards = [partial(_fixes_of, shard, self.account) for shard in self.shards]
+        visits, names = (_called(table, self.account) for table in (self.visits, self.names))
+        return History(visits, shards, names)
 
     def __repr__(self) -> str:
         return f"History({self.visits.height:,} visits, {len(self.shards):,} shards of fixes)"
@@ -122,3 +132,12 @@ class History:
 
 def _fixes_until(shard: Shard, instant: datetime) -> pl.DataFrame:
     return shard().filter(pl.col("time") <= instant.astimezone(UTC))
+
+
+def _fixes_of(shard: Shard, account: str) -> pl.DataFrame:
+    return _called(shard(), account)
+
+
+def _called(table: pl.DataFrame, account: str) -> pl.DataFrame:
+    user = pl.col("user").cast(pl.String).replace(SOLE_USER, account)
+    return table.with_columns(user.cast(table.schema["user"]))

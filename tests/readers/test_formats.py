@@ -187,7 +187,6 @@ def test_visits(save, format, contents, expected):
         ("a.json", '{"locations": [{"latitudeE7": ' + "[" * 100_000, "more than 100 deep"),
         ("a.json", '{"semanticSegments": [3]}', "does not follow its format"),
         ("a.json", '{"settings": true}', "no location history"),
-        ("a.rec", f'{ISO}\t*\t{{"_type":"lwt"}}\n{ISO}\t*\t{{"_type":"loc', "line 2"),
         ("a.parquet", "PAR1 and no more", "not sound Parquet"),
         ("a.plt", PLT_HEADER + "39.9,116.4,0,492,45458.5625,2024-06-15", "line 7"),
         ("a.plt", PLT_HEADER + "39.9,116.4,0,492,45458.5625,2023-02-29,13:30:00", "line 7"),

@@ -95,3 +95,20 @@ def test_meteostat(save):
 def test_doubtful_weather_is_refused(save, text, message):
     with pytest.raises(InputError, match=message):
         read_weather(save("a.csv", text))
+
+
+def test_weather_in_seconds_since_1970_is_not_daily(save):
+    ten = int(TEN.timestamp())
+    path = save("a.csv", f"time,precipitation\n{ten},5\n{ten + 3600},0\n")
+    assert read_weather(path).row(0) == (TEN, TEN + HOUR, None, 5)
+
+
+def test_open_meteo_by_the_quarter_hour_and_in_a_workbook(save, tmp_path):
+    series = {"time": [int(TEN.timestamp()) + 900 * n for n in (1, 2)], "precipitation": [1, 0]}
+    path = save("a.json", json.dumps({"utc_offset_seconds": 7200, "minutely_15": series}))
+    assert read_weather(path).row(0) == (TEN, TEN + HOUR / 4, None, 4)
+
+    rows = [("latitude", "utc_offset_seconds"), ("52.5", "7200"), ("time", "rain (mm)")]
+    sheet = pl.DataFrame([*rows, ("2024-06-15 13:00", "5")], orient="row")
+    sheet.write_excel(tmp_path / "a.xlsx", include_header=False)
+    assert read_weather(tmp_path / "a.xlsx").rows() == [(TEN, TEN + HOUR, None, 5)]

@@ -142,9 +142,9 @@ def test_hive_folders_name_people_and_shards_hold_no_fixes(save, tmp_path, monke
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"format": "shp"}, "--format must be"),
+        ({"format": "shp"}, "`format=` must be"),
         ({"timezone": "Mars"}, "Unknown time zone"),
-        ({"columns": {"height": "h"}}, "--columns must be"),
+        ({"columns": {"height": "h"}}, "`columns=` must be"),
         ({"columns": {"user": "who"}}, "no column for 'who'"),
     ],
 )
@@ -169,3 +169,34 @@ def test_devices_and_own_names_outlast_merging_and_cutting():
     assert merged.names.equals(names)
     assert merged.fixes["device"].to_list() == ["phone", "phone", None]
     assert History().names.schema == names.schema
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("history", {"timezone": "Mars"}, "Unknown time zone"),
+        ("history", {"timezone": "UTC"}, "`timezone=` cannot change"),
+        ("history", {"columns": {"lat": "y"}}, "`columns=` cannot change"),
+        ("frame", {"format": "gpx"}, "`format=` is for files"),
+        ("frame", {"user_from": "folder"}, "`user_from=` is for files"),
+        ("frame", {"columns": ["lat"]}, "Cannot read"),
+        ("frame", {"columns": "lat=lon,lon=lon"}, "both lat and lon"),
+        ("frame", {"columns": "category=user"}, "no use for"),
+        ("geolife", {"columns": "lat=y"}, "no use for"),
+    ],
+)
+def test_options_that_cannot_apply_are_refused(save, kind, options, message):
+    sources = {"history": read(crowd(1, 1)), "frame": crowd(1, 1), "geolife": save("a.plt", PLT)}
+    with pytest.raises(InputError, match=message):
+        read(sources[kind], **options)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"), [("timezone", "UTC"), ("date_order", "dmy"), ("user_from", "file")]
+)
+def test_an_option_that_changes_nothing_is_noted(save, caplog, option, value):
+    with caplog.at_level(logging.INFO):
+        read(save("a.csv", "time,lat,lon\n06/06/2024 10:00,1,2\n"), **{option: value})
+        assert "changed nothing" not in caplog.text
+        read(save("a.csv", "user,time,lat,lon\n7,2024-06-15T13:30:00Z,1,2\n"), **{option: value})
+    assert f"`{option}=` changed nothing" in caplog.text

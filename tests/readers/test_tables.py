@@ -73,11 +73,11 @@ def test_what_is_not_a_time(written):
     [
         (f"time,lat,lon\n{ISO},1,2\n\nlater,1,2\n", "line 4: time 'later' is not a time"),
         (f'name,time,lat,lon\n"a\nb",{ISO},1,2\nc,{ISO},x,2\n', "line 4: lat 'x'"),
-        ("time,lat,lon\n03/04/2024 10:00,1,2\n", "line 2.*--date-order"),
+        ("time,lat,lon\n03/04/2024 10:00,1,2\n", "line 2.*`date_order="),
         (f"time,lat,lon\n{ISO},52,5,13,4\n", "line 2: there are more than 3 values"),
         (f"time,lat,lon\n{ISO},116.4,39.9\n", "swapped"),
         (f"time,y,x\n{ISO},5819000,391000\n", "WGS 84"),
-        (f"Zeit,lat,lon\n{ISO},1,2\n", "--columns time=NAME"),
+        (f"Zeit,lat,lon\n{ISO},1,2\n", '`columns="time=NAME"`'),
         ("date,Uhr,lat,lon\n2024-06-15,10:30,1,2\n", "no time of day"),
         (f"user,time,lat,lon\n1.23457E+17,{ISO},1,2\n", "rounded"),
         (f'time,lat,lon,acc\n{ISO},1,2,"1,200"\n', "thousands"),

@@ -66,7 +66,7 @@ class ReadOptions:
         str | None, _reading("The zone of times that have none: Europe/Berlin.", "ZONE")
     ] = None
     user_from: Annotated[
-        str | None, _reading("Name people after their folder or file.", "folder|file")
+        str | None, _reading("Name people after their folder, file or device.", "WHAT")
     ] = None
     date_order: Annotated[str | None, _reading("How to read 03/04/2024.", "dmy|mdy")] = None
 
@@ -77,12 +77,7 @@ class ReadOptions:
             check_zone(self.timezone)
 
     def read(self, inputs: list[Path]) -> "History":
-        pairs = [pair.partition("=") for pair in self.columns.split(",")] if self.columns else []
-        if not all(ours and theirs for ours, _, theirs in pairs):
-            raise InputError(f"Cannot read --columns {self.columns!r}. Write lat=Breite,time=Zeit.")
-        columns = {ours.strip(): theirs.strip() for ours, _, theirs in pairs}
-        options: dict[str, Any] = dataclasses.asdict(self) | {"columns": columns or None}
-        return wn.read(inputs, **options)
+        return wn.read(inputs, **dataclasses.asdict(self))
 
     def split(self, text: str | None) -> str | datetime | None:
         """Return a --split, with a time read in --timezone."""

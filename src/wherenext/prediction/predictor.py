@@ -198,7 +198,8 @@ class Predictor:
         Keywords go to `read`.
         """
         self._changing()
-        self._ledger.extend(sources.read(source, **reading), self.settings)
+        history = readers.as_known(sources.read(source, **reading), self._ledger.knows)
+        self._ledger.extend(history, self.settings)
 
     def inform(
         self,

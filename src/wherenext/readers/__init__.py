@@ -2,6 +2,7 @@
 
 from wherenext.readers.formats import FORMATS
 from wherenext.readers.history import Source, read
+from wherenext.readers.people import as_known
 from wherenext.readers.shared.times import parse_time
 from wherenext.readers.side_tables import read_friends, read_names, read_predictions
 from wherenext.readers.weather import read_weather
@@ -9,6 +10,7 @@ from wherenext.readers.weather import read_weather
 __all__ = [
     "FORMATS",
     "Source",
+    "as_known",
     "parse_time",
     "read",
     "read_friends",

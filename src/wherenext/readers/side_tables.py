@@ -11,7 +11,7 @@ from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.readers import formats
 from wherenext.readers.formats import delimited, frames
-from wherenext.readers.shared import columns, inputs, values
+from wherenext.readers.shared import columns, geometry, inputs, values
 from wherenext.readers.shared.context import ROW, Origin, Reading
 from wherenext.readers.shared.tidy import positions
 from wherenext.tables import FRIENDS, NAMES, conform
@@ -23,7 +23,7 @@ _FRIENDS = {
     "friend": "friend friendid user2 userid2 userb target dst to tonodeid node2 id2 b v",
 }
 _NAMES = {
-    "name": f"{columns.HISTORY['name']} label title place",
+    "name": f"{columns.HISTORY['name']} label title place desc",
     **{name: columns.HISTORY[name] for name in ("lat", "lon", "geometry")},
 }
 _PREDICTIONS = {
@@ -52,8 +52,8 @@ def read_names(source: Table) -> pl.DataFrame:
     """Read names for places: name, lat and lon."""
     table, origin = load(source, _NAMES, Reading())
     found, rows = columns.match(table.columns, _NAMES, {}), positions(table)
-    if "geometry" in found and "lat" not in found:
-        lat, lon = values.points(table[found["geometry"]], rows, origin)
+    if "geometry" in found and found.get("lat", "y").lower() == "y":
+        lat, lon = geometry.points(table[found["geometry"]], rows, origin)
         table = table.with_columns(lat, lon)
     raw = require(table, _NAMES, ["name", "lat", "lon"], origin)
     lat, lon = values.coordinates(raw["lat"], raw["lon"], rows, origin)
@@ -98,12 +98,12 @@ def load(
 
 def whole(file: inputs.File, vocabulary: columns.Vocabulary, origin: Origin) -> pl.DataFrame:
     """Return all of a file that holds a table."""
-    format = formats.recognise(file)
+    format = formats.recognise(file, as_table=True)
     origin.unit = "row"
     if format == "parquet":
         from wherenext.readers.formats import parquet
 
-        return parquet.whole(file)
+        return parquet.whole(file, origin)
     if format == "xlsx":
         from wherenext.readers.formats import excel
 
@@ -116,7 +116,7 @@ def whole(file: inputs.File, vocabulary: columns.Vocabulary, origin: Origin) -> 
     if format in ("geojson", "json"):
         from wherenext.readers.formats import geojson, json_table
 
-        rows = geojson.rows(file) if format == "geojson" else json_table.rows(file)
+        rows = geojson.rows(file, origin) if format == "geojson" else json_table.rows(file)
         return pl.concat([pl.DataFrame(), *json_table.tables(rows)], how="diagonal_relaxed")
     origin.unit = "line"
     return _all_rows(file, delimited.find_header(file, vocabulary, origin), origin)

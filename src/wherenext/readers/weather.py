@@ -2,8 +2,9 @@
 
 import csv
 import os
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -12,13 +13,13 @@ from wherenext.errors import InputError
 from wherenext.localtime import check_zone
 from wherenext.readers import formats, side_tables
 from wherenext.readers.formats import delimited
-from wherenext.readers.shared import columns, inputs, times, values
+from wherenext.readers.shared import cells, columns, inputs, times, values
 from wherenext.readers.shared.context import ROW, Origin, Reading
 from wherenext.readers.shared.tidy import positions
 from wherenext.tables import WEATHER, conform
 
 _COLUMNS = {
-    "time": "start time timestamp datetime",
+    "time": "start time timestamp datetime dt unixtime epoch",
     "end": "end",
     "date": "date",
     "year": "year",
@@ -34,20 +35,25 @@ _COLUMNS = {
 }
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _MM_PER_INCH = 25.4
+_OFFSET = "utc_offset_seconds"
+#: Open-Meteo's series, best first.
+_PERIODS = ("hourly", "minutely_15", "daily")
+
+Grid = Sequence[Sequence[str | None]]
 
 
 def read_weather(source: side_tables.Table, timezone: str | None = None) -> pl.DataFrame:
     """Read one station's temperature and rain. `timezone` is for times whose zone is not stated.
 
-    Open-Meteo's hourly rain is the sum over the hour before its time, so such a row holds for that
-    hour. Every other row holds from its time onwards.
+    Open-Meteo's rain is the sum over the hour or quarter before its time, so such a row holds for
+    that while. Every other row holds from its time onwards.
     """
     if timezone is not None:
         check_zone(timezone)
     reading = Reading(timezone=timezone)
     table, origin, offset_min = _load(source, reading)
     raw, rows = side_tables.require(table, _COLUMNS, [], origin), positions(table)
-    if not raw.keys() & {"temperature", "lowest", "rain", "rate"}:
+    if not _has_measures(table.columns):
         raise columns.lacks(origin, ["temperature", "rain"], table.columns, "Export one of them.")
     beside = pl.DataFrame({"row": rows})
     if offset_min is not None:
@@ -61,7 +67,8 @@ def read_weather(source: side_tables.Table, timezone: str | None = None) -> pl.D
         "appears more than once. Give the weather of one location.",
     )
 
-    step = _step(start, is_daily=written.cast(pl.String).str.contains(":").not_().all())
+    has_time_of_day = written.cast(pl.String).str.contains(r":|\d{9}").any()
+    step = _step(start, is_daily=not has_time_of_day)
     end = start + step
     if "end" in raw:
         end = times.instants(raw["end"], rows, origin, beside)["instant"]
@@ -71,22 +78,27 @@ def read_weather(source: side_tables.Table, timezone: str | None = None) -> pl.D
         {"start": start, "end": end, **_measures(raw, end - start, rows, origin)}
     )
     reading.report()
+    reading.report_unused("the weather")
     weather = conform(weather, WEATHER).drop_nulls("start")
     return weather.unique("start", keep="first", maintain_order=True).sort("start")
 
 
+def _has_measures(names: Iterable[str]) -> bool:
+    found = columns.match(names, _COLUMNS, {})
+    return bool(found.keys() & {"temperature", "lowest", "rain", "rate"})
+
+
 def _load(source: side_tables.Table, reading: Reading) -> tuple[pl.DataFrame, Origin, int | None]:
     """Return the table, and the offset from UTC that Open-Meteo states outside it."""
-    offset_min = None
     for file in inputs.walk(Path(source)) if isinstance(source, str | os.PathLike) else ():
         with inputs.naming(file.label):
-            if b"utc_offset_seconds" not in file.head:
-                continue
-            origin = Origin(file.label, reading)
-            if formats.recognise(file) == "json":
+            origin, format = Origin(file.label, reading), formats.recognise(file)
+            if format == "json" and _OFFSET.encode() in file.head:
                 return _open_meteo_json(file, origin)
-            table, offset_min = _open_meteo_csv(file, origin)
-            return table, origin, offset_min
+            for rows in _grids(file, format):
+                if any(_OFFSET in row for row in rows[: cells.HEADER_ROWS]):
+                    table, offset_min = _open_meteo_grid(rows, origin)
+                    return table, origin, offset_min
     return *side_tables.load(source, _COLUMNS, reading), None
 
 
@@ -94,36 +106,48 @@ def _open_meteo_json(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, O
     from wherenext.readers.shared import json_stream
 
     origin.unit = "row"
-    with json_stream.well_shaped(file):
-        (answer,) = json_stream.items(file, "")
-        period = "hourly" if "hourly" in answer else "daily"
+    with json_stream.well_shaped(file.label):
+        answer, *others = json_stream.items(file, "item" if json_stream.is_array(file) else "")
+        if others:
+            raise InputError(f"{file.label} has several locations. Give the weather of one.")
+        useful = (name for name in _PERIODS if _has_measures(answer.get(name, ())))
+        if (period := next(useful, None)) is None:
+            raise InputError(f"{file.label} has no series of temperature or rain. Export one.")
         units = answer.get(f"{period}_units", {})
         named = {f"{name} ({units.get(name, '')})": cells for name, cells in answer[period].items()}
-        return pl.DataFrame(named, strict=False), origin, answer["utc_offset_seconds"] // 60
+        return pl.DataFrame(named, strict=False), origin, answer[_OFFSET] // 60
 
 
-def _open_meteo_csv(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, int]:
-    """Read the location's two lines, and then the longest series: hourly, if there is one."""
-    lines = delimited.head_lines(file)
-    top = next(number for number, line in enumerate(lines) if "utc_offset_seconds" in line)
-    separator = ";" if ";" in lines[top] else ","
-    location = next(csv.DictReader(lines[top : top + 2], delimiter=separator), {})
-    offset_s = str(location.get("utc_offset_seconds"))
+def _open_meteo_grid(rows: Grid, origin: Origin) -> tuple[pl.DataFrame, int]:
+    """Read the location's two rows, and then the longest series: hourly, if there is one."""
+    top = next(number for number, row in enumerate(rows) if _OFFSET in row)
+    location = dict(zip(rows[top], chain(*rows[top + 1 : top + 2]), strict=False))
+    offset_s = str(location.get(_OFFSET))
     if not offset_s.lstrip("-").isdigit():
-        raise origin.error(top + 2, "utc_offset_seconds is missing. Export the file again.")
-    with file.open() as stream:
-        lines = stream.read().decode("utf-8-sig").splitlines()
-    rows = list(csv.reader(lines, delimiter=separator))
+        raise origin.error(top + 2, f"{_OFFSET} is missing. Export the file again.")
     headers = [number for number, row in enumerate(rows) if "time" in row[:2]]
     if not headers:
-        raise InputError(f"{file.label} has no hourly or daily series. Export one of them.")
+        raise InputError(f"{origin.label} has no hourly or daily series. Export one of them.")
     first, stop = max(pairwise([*headers, len(rows)]), key=lambda span: span[1] - span[0])
     body = {number + 1: rows[number] for number in range(first + 1, stop) if any(rows[number])}
     for number, row in body.items():
         if len(row) != len(rows[first]):
             raise origin.error(number, "the row does not fit the header. Export the file again.")
-    series = {name: [row[i] for row in body.values()] for i, name in enumerate(rows[first])}
+    series = {name: [row[i] for row in body.values()] for i, name in enumerate(rows[first]) if name}
     return pl.DataFrame({ROW: list(body), **series}), int(offset_s) // 60
+
+
+def _grids(file: inputs.File, format: str) -> Iterator[Grid]:
+    """Yield the cells of a CSV file that may be Open-Meteo's, or of each sheet of a workbook."""
+    if format == "xlsx":
+        from wherenext.readers.formats import excel
+
+        yield from (grid.rows() for grid in excel.grids(file).values())
+    elif top := next((line for line in delimited.head_lines(file) if _OFFSET in line), None):
+        with file.open() as stream:
+            lines = stream.read().decode("utf-8-sig").splitlines()
+        rows = csv.reader(lines, delimiter=max(",;\t|", key=top.count), skipinitialspace=True)
+        yield [[cell.strip() for cell in row] for row in rows]
 
 
 def _is_open_meteo(raw: dict[str, pl.Series]) -> bool:

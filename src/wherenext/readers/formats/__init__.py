@@ -4,15 +4,12 @@ import importlib
 import re
 from collections.abc import Callable, Iterator
 
-import polars as pl
-
 from wherenext.errors import InputError
 from wherenext.readers.shared.context import NoLocationsError, Origin
 from wherenext.readers.shared.inputs import File
-from wherenext.readers.shared.shards import Store
+from wherenext.readers.shared.parts import Part
 
-#: Yields tidy tables of fixes or of visits, or stores of fixes that load later.
-Reader = Callable[[File, Origin], Iterator[pl.DataFrame | Store]]
+Reader = Callable[[File, Origin], Iterator[Part]]
 
 _READERS = {
     "csv": "delimited.read",
@@ -27,7 +24,9 @@ _READERS = {
     "google-semantic": "google_semantic.read",
     "google-edits": "google_records.read_edits",
     "owntracks": "owntracks.read",
-    "overland": "geojson.read_overland",
+    "overland": "overland.read",
+    "home-assistant": "home_assistant.read",
+    "traccar": "traccar.read",
     "swarm": "swarm.read",
     "geolife": "geolife.read",
     "snap": "research.read_snap",
@@ -53,10 +52,19 @@ _IN_JSON = {
     "google-edits": rb'"timelineEdits"\s*:',
     "google-timeline": rb'"(semanticSegments|rawSignals|timeline(Path|Memory)|topCandidate)"\s*:',
     "google-records": rb'"locations"\s*:\s*\[(?s:.*?)"(latitudeE7|timestampMs)"|"locations"[^}]*$',
+    "owntracks": rb'"_type"\s*:\s*"(location|transition|waypoints?|configuration|lwt)"',
     "overland": rb'"locations"\s*:\s*\[(?s:.*?)"(Feature|geometry)"',
+    "home-assistant": rb'(?s)\A(?=.*"entity_id")(?=.*"attributes").*"last_(updated|changed)"',
     "geojson": rb'"features"\s*:|"type"\s*:\s*"Feature(Collection)?"',
     "swarm": rb'"venue"\s*:\s*\{',
     "json": rb"",
+}
+#: Tables of points may carry a whole message or feature in each row. So these formats must also
+#: have one of some keys at one of some ijson prefixes.
+_OUTERMOST = {
+    "owntracks": (["_type"], ["", "item", "data.item", "locations.item"]),
+    "overland": (["geometry"], ["locations.item", "item.locations.item"]),
+    "geojson": (["features", "geometry"], ["", "item"]),
 }
 _AT_START = {
     "parquet": rb"PAR1",
@@ -66,7 +74,7 @@ _AT_START = {
     "snap": rb"\S+[ \t]+\d{4}-\d\d-\d\d[T ]\S+([ \t]+[-+\d.,eE]*){2}[ \t]+\S+[ \t]*([\r\n]|$)",
     "tsmc2014": rb"([^\t\n]*\t){6}-?\d+\t\w{3} \w{3} \d\d ",
     "t-drive": rb"\d+,\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,(1\d\d|0)\.\d+,\d\d?\.\d+([\r\n]|$)",
-    "movebank": rb"(?is)(?=.*location[-_. ]long).*local[-_. ]identifier",
+    "traccar": rb"id,deviceId,protocol,serverTime,deviceTime,fixTime,",
 }
 _GOOGLE_NAMES = ("records.json", "timeline.json", "location-history.json")
 _PREAMBLE = re.compile(rb"(\xef\xbb\xbf)?(\s|#[^\n]*\n)*")
@@ -79,8 +87,8 @@ def reader(name: str) -> Reader:
     return found
 
 
-def recognise(file: File) -> str:
-    """Return the name of a file's format."""
+def recognise(file: File, *, as_table: bool = False) -> str:
+    """Return the name of a file's format. `as_table` takes an app's JSON records for a table."""
     if file.suffix in _BY_SUFFIX:
         return _BY_SUFFIX[file.suffix]
     head = _PREAMBLE.sub(b"", file.head, count=1)
@@ -89,7 +97,8 @@ def recognise(file: File) -> str:
     if re.match(rb'\{\s*["}]|\[\s*[\[{\]]', head):
         if b'"google_maps_url"' in head:
             raise NoLocationsError(f"{file.label} lists saved or reviewed places, not visits.")
-        return next(name for name, mark in _IN_JSON.items() if re.search(mark, head))
+        name = _json_format(file, head)
+        return "json" if as_table and name in ("owntracks", "home-assistant") else name
     if file.parts[-1].lower() in _GOOGLE_NAMES:
         raise InputError(f"{file.label} is not JSON. It is damaged; export it again.")
     for name, mark in _AT_START.items():
@@ -106,3 +115,13 @@ def recognise(file: File) -> str:
             f".gz, and the formats are {', '.join(FORMATS)}."
         )
     return "csv"
+
+
+def _json_format(file: File, head: bytes) -> str:
+    from wherenext.readers.shared.json_stream import prefix_of
+
+    def fits(name: str) -> bool:
+        keys, prefixes = _OUTERMOST.get(name, ((), ()))
+        return not keys or any(prefix_of(file, key, prefixes) is not None for key in keys)
+
+    return next(name for name, mark in _IN_JSON.items() if re.search(mark, head) and fits(name))

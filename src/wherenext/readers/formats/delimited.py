@@ -10,9 +10,9 @@ from typing import IO
 import polars as pl
 
 from wherenext.errors import InputError
-from wherenext.readers.shared import cells, columns
+from wherenext.readers.shared import cells, columns, kinds
 from wherenext.readers.shared.context import ROW, Origin
-from wherenext.readers.shared.inputs import File
+from wherenext.readers.shared.inputs import HEAD_BYTES, File
 from wherenext.readers.shared.tidy import tidy
 
 BLOCK_CHARS = 8 << 20
@@ -40,7 +40,12 @@ LINES = Layout(["line"], "\0", quote=None)
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read a table with a header."""
     layout = find_header(file, columns.HISTORY, origin)
-    found = columns.locate(layout.names, origin)
+
+    def sample(name: str) -> pl.Series:
+        first = next(blocks(file, layout, origin, size_chars=HEAD_BYTES), None)
+        return pl.Series([], dtype=pl.String) if first is None else first[name]
+
+    found = kinds.locate(layout.names, origin, sample)
     for block in blocks(file, layout, origin, list(found.values())):
         yield tidy(block, found, origin)
 
@@ -70,22 +75,26 @@ def find_header(file: File, vocabulary: columns.Vocabulary, origin: Origin) -> L
 
 
 def blocks(
-    file: File, layout: Layout, origin: Origin, wanted: Sequence[str] | None = None
+    file: File,
+    layout: Layout,
+    origin: Origin,
+    wanted: Sequence[str] | None = None,
+    size_chars: int | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Yield the wanted columns as trimmed text, with each row's line number."""
     with io.TextIOWrapper(file.open(), layout.encoding) as stream:
         for _ in range(layout.skip_lines):
             stream.readline()
         line = layout.skip_lines + 1
-        while text := _whole_rows(stream, layout, line, origin):
+        while text := _whole_rows(stream, size_chars or BLOCK_CHARS, layout, line, origin):
             block = _parse(text, layout, line, origin)
             yield cells.clean(block.select(pl.selectors.by_name(ROW, *(wanted or layout.names))))
             line += text.count("\n")
 
 
-def _whole_rows(stream: IO[str], layout: Layout, line: int, origin: Origin) -> str:
+def _whole_rows(stream: IO[str], size_chars: int, layout: Layout, line: int, origin: Origin) -> str:
     """Return the next block of text, which ends neither within a line nor within quotes."""
-    pieces = [stream.read(BLOCK_CHARS), stream.readline(MAX_LINE_CHARS)]
+    pieces = [stream.read(size_chars), stream.readline(MAX_LINE_CHARS)]
     if len(pieces[1]) == MAX_LINE_CHARS:
         problem = f"a line is over {MAX_LINE_CHARS:,} characters, the limit. Is this a table?"
         raise origin.error(line + pieces[0].count("\n"), problem)

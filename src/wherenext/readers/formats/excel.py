@@ -29,20 +29,23 @@ def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
 
 def sheets(file: File, vocabulary: columns.Vocabulary, origin: Origin) -> dict[str, pl.DataFrame]:
     """Return the text below the header of each sheet that is not empty."""
+    return {name: _below_header(grid, vocabulary, origin) for name, grid in grids(file).items()}
+
+
+def grids(file: File) -> dict[str, pl.DataFrame]:
+    """Return the cells, as text, of each sheet that is not empty."""
     with file.open() as stream:
         packed = stream.read()
     check_expansion(file.label, packed)
     try:
         book = fastexcel.read_excel(packed)
-        grids = {
+        loaded = {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in book.sheet_names
         }
     except fastexcel.FastExcelError as error:
         raise InputError(f"{file.label} is not a sound workbook. Save it again.") from error
-    return {
-        name: _below_header(grid, vocabulary, origin) for name, grid in grids.items() if grid.height
-    }
+    return {name: grid for name, grid in loaded.items() if grid.height}
 
 
 def _below_header(

@@ -30,7 +30,7 @@ def to_polars(frame: Any) -> pl.DataFrame:
         if name is not None or values.dtype.kind == "M":
             columns.setdefault(str(name or "timestamp"), _series(values.to_series()))
     if getattr(frame, "active_geometry_name", None):
-        import shapely  # type: ignore[import-untyped]
+        import shapely
 
         shapes = frame.geometry.to_crs(4326) if frame.crs else frame.geometry
         centres = shapely.centroid(shapes.where(~shapes.is_empty).to_numpy())

@@ -1,4 +1,4 @@
-"""GeoJSON, and the batches of GeoJSON features that Overland sends."""
+"""GeoJSON."""
 
 import re
 from collections.abc import Iterator
@@ -9,32 +9,22 @@ import polars as pl
 from wherenext.readers.formats import json_table
 from wherenext.readers.shared import json_stream
 from wherenext.readers.shared.context import Origin
+from wherenext.readers.shared.geometry import check_crs
 from wherenext.readers.shared.inputs import File
-from wherenext.readers.shared.tidy import tidy_records
 
 
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read points, whose properties are columns, and lines that have a time for each position."""
-    with json_stream.well_shaped(file):
-        yield from json_table.tidy_rows(rows(file), origin)
+    with json_stream.well_shaped(file.label):
+        yield from json_table.tidy_rows(rows(file, origin), origin)
 
 
-def read_overland(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
-    """Read one or more of Overland's batches. Its summaries of trips are not fixes."""
-    origin.unit = "record"
-    prefix = "item.locations.item" if json_stream.is_array(file) else "locations.item"
-    points = (
-        (row.get("timestamp"), row["lat"], row["lon"], row.get("horizontal_accuracy"))
-        for feature in json_stream.items(file, prefix)
-        for row in _rows(feature, 0)
-        if row.get("type") != "trip" and "lat" in row
-    )
-    with json_stream.well_shaped(file):
-        yield from tidy_records(points, ("time", "lat", "lon", "accuracy"), origin)
-
-
-def rows(file: File) -> Iterator[json_table.Row]:
+def rows(file: File, origin: Origin) -> Iterator[json_table.Row]:
     """Yield a row for each position in a collection, a list or a sequence of features."""
+    if b'"crs"' in file.head and json_stream.prefix_of(file, "crs", [""]) is not None:
+        # GeoJSON before RFC 7946 could name another reference system, and GDAL still does.
+        stated = (next(json_stream.items(file, "crs")) or {}).get("properties") or {}
+        check_crs(f"EPSG:{stated['code']}" if "code" in stated else stated.get("name"), origin)
     if json_stream.is_array(file):
         prefix = "item"
     else:

@@ -17,22 +17,34 @@ def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read Records.json, or the older Location History.json."""
     origin.unit = "record"
     fixes = (
-        (time_of(item), item.get("latitudeE7"), item.get("longitudeE7"), item.get("accuracy"))
+        (
+            time_of(item),
+            item.get("latitudeE7"),
+            item.get("longitudeE7"),
+            item.get("accuracy"),
+            item.get("deviceTag"),
+        )
         for item in json_stream.items(file, "locations.item")
     )
-    with json_stream.well_shaped(file):
-        yield from tidy_records(fixes, COLUMNS, origin)
+    with json_stream.well_shaped(file.label):
+        yield from tidy_records(fixes, (*COLUMNS, "device"), origin)
 
 
 def read_edits(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read the positions among the raw signals of Timeline Edits.json."""
     origin.unit = "position"
     fixes = (
-        (time_of(item), *e7_of(item.get("point")), item.get("accuracyMm", -1) / 1000)
-        for item in json_stream.items(file, "timelineEdits.item.rawSignal.signal.position")
+        (
+            time_of(item),
+            *e7_of(item.get("point")),
+            item.get("accuracyMm", -1) / 1000,
+            edit.get("deviceId"),
+        )
+        for edit in json_stream.items(file, "timelineEdits.item")
+        if (item := edit.get("rawSignal", {}).get("signal", {}).get("position"))
     )
-    with json_stream.well_shaped(file):
-        yield from tidy_records(fixes, COLUMNS, origin)
+    with json_stream.well_shaped(file.label):
+        yield from tidy_records(fixes, (*COLUMNS, "device"), origin)
 
 
 def time_of(item: Any, key: str = "timestamp") -> Any:

@@ -19,7 +19,7 @@ def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read visits, without the child visits inside them, and the timed points of journeys."""
     visits: list[tuple[Any, ...]] = []
     fixes: list[tuple[Any, ...]] = []
-    with json_stream.well_shaped(file):
+    with json_stream.well_shaped(file.label):
         for item in json_stream.items(file, "timelineObjects.item"):
             if visit := item.get("placeVisit"):
                 visits.append(_visit(visit))

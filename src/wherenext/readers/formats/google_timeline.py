@@ -18,7 +18,7 @@ _FIX = ("time", "lat", "lon", "accuracy")
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read the visits, and as fixes the paths, the ends of journeys and the raw positions."""
     visits: list[Any] = []
-    with json_stream.well_shaped(file):
+    with json_stream.well_shaped(file.label):
         origin.unit = "point"
         yield from tidy_records(_fixes(file, visits), _FIX, origin)
         outermost = _outermost(visits)

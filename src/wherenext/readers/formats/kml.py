@@ -5,28 +5,37 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers.shared import xml_stream
+from wherenext.readers.shared import columns, tracks, xml_stream
 from wherenext.readers.shared.context import ROW, Origin
 from wherenext.readers.shared.inputs import File
 from wherenext.readers.shared.tidy import tidy_records
+
+_FIX = (ROW, "time", "lat", "lon", "accuracy", "device")
 
 
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read tracks and points with a TimeStamp as fixes, and points with a TimeSpan as visits."""
     visits: list[tuple[Any, ...]] = []
-    yield from tidy_records(_fixes(file, visits, origin), (ROW, "time", "lat", "lon"), origin)
+    titles: list[str | None] = []
+    fixes = tidy_records(_fixes(file, visits, titles, origin), _FIX, origin)
+    yield from tracks.with_devices(fixes, titles, origin)
     yield from tidy_records(visits, (ROW, "start", "end", "lat", "lon", "name"), origin)
 
 
-def _fixes(file: File, visits: list[tuple[Any, ...]], origin: Origin) -> Iterator[tuple[Any, ...]]:
+def _fixes(
+    file: File, visits: list[tuple[Any, ...]], titles: list[str | None], origin: Origin
+) -> Iterator[tuple[Any, ...]]:
     """Yield the fixes, and put the visits aside in the same pass."""
     for placemark in xml_stream.elements(file, ["Placemark"]):
-        for track in placemark.iter("{*}Track"):
-            yield from _track(track, origin)
+        if pieces := list(placemark.iter("{*}Track")):
+            number = str(len(titles))
+            titles.append(placemark.findtext("{*}name"))
+            yield from ((*fix, number) for track in pieces for fix in _track(track, origin))
         if point := placemark.findtext(".//{*}Point/{*}coordinates"):
             line, position = placemark.sourceline, _position(point)
             if (span := placemark.find("{*}TimeSpan")) is None:
-                yield line, placemark.findtext("{*}TimeStamp/{*}when"), *position
+                time = placemark.findtext("{*}TimeStamp/{*}when")
+                yield line, time, *position, next(_accuracies(placemark), None), None
             else:
                 start, end = span.findtext("{*}begin"), span.findtext("{*}end")
                 visits.append((line, start, end, *position, placemark.findtext("{*}name")))
@@ -40,8 +49,17 @@ def _track(track: Any, origin: Origin) -> Iterator[tuple[Any, ...]]:
     if times and len(times) != len(positions):
         problem = f"a track has {len(times)} times for {len(positions)} positions. Export it again."
         raise origin.error(track.sourceline, problem)
+    accuracies = _accuracies(track)
     for time, position in zip(times, positions, strict=False):
-        yield time.sourceline, time.text, *_position(position.text or "")
+        yield time.sourceline, time.text, *_position(position.text or ""), next(accuracies, None)
+
+
+def _accuracies(element: Any) -> Iterator[str | None]:
+    """Yield the accuracy of a point, or of each point of a track, from its ExtendedData."""
+    for stated in element.iter("{*}Data", "{*}SimpleData", "{*}SimpleArrayData"):
+        if columns.simplify(stated.get("name", "")) in columns.ACCURACY:
+            yield from (value.text for value in stated.findall("{*}value") or [stated])
+            return
 
 
 def _position(text: str) -> tuple[str | None, str | None]:

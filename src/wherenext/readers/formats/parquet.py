@@ -1,5 +1,6 @@
 """Parquet. Visits are read at once; fixes stay on disk until a shard loads."""
 
+import json
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,14 +8,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
 
 from wherenext import execution, files
 from wherenext.errors import InputError
-from wherenext.readers.shared import columns, shards, values
+from wherenext.readers.shared import columns, geometry, json_stream, kinds, shards, values
 from wherenext.readers.shared.context import ROW, Origin
 from wherenext.readers.shared.inputs import File
 from wherenext.readers.shared.tidy import DROPPED, tidy
@@ -72,8 +73,19 @@ def read(file: File, origin: Origin) -> Iterator[pl.DataFrame | shards.Store]:
         schema = _scan(source).collect_schema()
     pairs = (unquote(part).split("=", 1) for part in file.parts[:-1] if "=" in part)
     constants = {name: value for name, value in pairs if name not in schema}
-    found = columns.locate([*schema, *constants], origin)
-    table = _Table(source, constants, found, origin)
+    table = _Table(source, constants, {}, origin)
+
+    def sample(name: str) -> pl.Series:
+        with readable(file.label):
+            return (
+                table.scan().head(_SAMPLE_ROWS).select(pl.selectors.by_name(name)).collect()[name]
+            )
+
+    primary, systems = _geo_metadata(source, origin)
+    found = kinds.locate([*schema, *constants], origin, sample, geometry=primary)
+    if "lat" not in found:
+        geometry.check_crs(systems.get(found.get("geometry", "")), origin)
+    table = replace(table, found=found)
     if "start" in found or not file.path:
         yield table.load()
         return
@@ -82,10 +94,28 @@ def read(file: File, origin: Origin) -> Iterator[pl.DataFrame | shards.Store]:
     yield _OnDisk(table)
 
 
-def whole(file: File) -> pl.DataFrame:
+def whole(file: File, origin: Origin) -> pl.DataFrame:
     """Return all of a file as it is."""
+    source = _source(file)
     with readable(file.label):
-        return _scan(_source(file)).collect()
+        table = _scan(source).collect()
+    primary, systems = _geo_metadata(source, origin)
+    if primary not in table.columns or columns.match(table.columns, {"lat": "lat latitude"}, {}):
+        return table
+    geometry.check_crs(systems.get(primary), origin)
+    return table.with_columns(geometry=table[primary])
+
+
+def _geo_metadata(source: str | bytes, origin: Origin) -> tuple[str, dict[str, Any]]:
+    """Return GeoParquet's primary column, and the reference system of each column of geometry."""
+    with readable(origin.label):
+        stated = pl.read_parquet_metadata(source).get("geo")
+    if stated is None:
+        return "", {}
+    with json_stream.well_shaped(origin.label):
+        geo = json.loads(stated)
+        systems = {name: column.get("crs") for name, column in geo["columns"].items()}
+        return geo["primary_column"], systems
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Research data sets whose columns or time zone are fixed by their publishers."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import polars as pl
 
@@ -28,22 +27,14 @@ def read_tsmc2014(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
 
 def read_t_drive(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read T-Drive's taxis, whose clocks show Beijing time."""
-    origin = replace(origin, zone=origin.reading.timezone or "Asia/Shanghai")
+    origin.presume_zone("Asia/Shanghai")
     return _headless(file, Layout(["user", "time", "lon", "lat"], ","), origin)
 
 
 def read_movebank(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read a Movebank export. Its times are UTC, and `visible` is false for marked outliers."""
-    origin = replace(origin, zone="UTC")
-    layout = delimited.find_header(file, columns.HISTORY, origin)
-    found = columns.locate(layout.names, origin)
-    flags = [name for name in layout.names if name == "visible"]
-    for block in delimited.blocks(file, layout, origin, [*found.values(), *flags]):
-        shown = block
-        if flags:
-            shown = block.filter(pl.col("visible").str.to_lowercase().ne_missing("false"))
-        origin.reading.note("Rows that Movebank marks as outliers", block.height - shown.height)
-        yield tidy(shown, found, origin)
+    origin.zone = "UTC"
+    return delimited.read(file, origin)
 
 
 def _headless(file: File, layout: Layout, origin: Origin) -> Iterator[pl.DataFrame]:

@@ -28,7 +28,7 @@ def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     prefix = next((path for mark, path in _WRAPPERS.items() if re.search(mark, opening)), "")
     if json_stream.is_array(file):
         prefix = f"item.{prefix}".rstrip(".")
-    with json_stream.well_shaped(file):
+    with json_stream.well_shaped(file.label):
         yield from tidy_records(map(_check_in, json_stream.items(file, prefix)), _COLUMNS, origin)
 
 

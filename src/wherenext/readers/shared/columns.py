@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from wherenext.readers.shared.context import ROW, NoLocationsError, Origin
 
@@ -11,11 +12,12 @@ Vocabulary = Mapping[str, str]
 HISTORY: Vocabulary = {
     "user": "user userid uid username person personid individuallocalidentifier individual "
     "individualid participant participantid subject subjectid animal animalid taglocalidentifier "
-    "deviceid device vehicleid vehicle taxiid driverid customerid memberid agentid",
+    "vehicleid vehicle taxiid driverid customerid memberid agentid",
+    "device": "device deviceid devicetag devicename trackerid",
     "time": "time timestamp datetime trackedat utctimestamp timestamputc utctime timeutc "
     "datetimeutc utcdatetime timestampms timems recordedat checkintime checkinat localtime "
-    "timelocal localdatetime eventtime fixtime gpstime unixtime epoch createdat tst ts t utc "
-    "timeofday",
+    "timelocal localdatetime eventtime fixtime gpstime unixtime epoch tst isotst createdat ts t "
+    "utc timeofday",
     "date": "date startdate utcdate localdate day",
     "start": "start startedat starttime starttimestamp startutc startdatetime arrival "
     "arrivaltime arrived arrivedat begin",
@@ -25,8 +27,12 @@ HISTORY: Vocabulary = {
     "lat": "lat latitude latitudee7 late7 locationlat latitudens latdeg gpslatitude gpslat y",
     "lon": "lon longitude lng long longitudee7 lone7 lnge7 locationlong locationlon longitudeew "
     "londeg gpslongitude gpslon x",
-    "geometry": "geometry geom wkt center",
-    "accuracy": "accuracy accuracym horizontalaccuracy accuracymeters acc hacc",
+    "geometry": "geometry geom wkt wkb thegeom wkbgeometry lonlat center",
+    "accuracy": "horizontalaccuracy accuracyhorizontal accuracy accuracym accuracymeters "
+    "accuracyinmeters horizontalaccuracym horizontalaccuracymeters gpsaccuracy locationaccuracy "
+    "positionaccuracy haccuracy horizacc acc hacc eobshorizontalaccuracyestimate "
+    "locationerrornumerical coordinateuncertaintyinmeters",
+    "valid": "valid isvalid gpsvalid fixvalid validfix",
     "track": "track trackid trajectoryid trajid",
     "visit": "visit visitid checkinid",
     "place": "place placeid venueid locationid poiid locid spotid venue poi",
@@ -36,8 +42,10 @@ HISTORY: Vocabulary = {
     "zone": "timezone tz",
     "role": "role",
 }
+ACCURACY = frozenset(HISTORY["accuracy"].split())
 
 
+@lru_cache(maxsize=4096)
 def simplify(name: str) -> str:
     """Return a column's name without case, punctuation or a remark in brackets."""
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", name.lower())
@@ -57,42 +65,6 @@ def match(
     for ours, usual in vocabulary.items():
         if ours not in found and (best := next((n for n in usual.split() if n in free), None)):
             found[ours] = free[best]
-    return found
-
-
-def locate(names: Iterable[str], origin: Origin) -> dict[str, str]:
-    """Match the columns of location history. Visits get a `start`, and fixes a `time`."""
-    names, chosen = list(names), origin.reading.columns
-    found = match(names, HISTORY, chosen)
-    if "lat" not in found and "place" not in found and "geometry" not in found:
-        found |= match(names, {"place": "location"}, {})
-    if "date" in found and not {"time", "start"} & found.keys():
-        found["time"] = found.pop("date")
-    if "time" in found and "start" in found:
-        is_visit = "start" in chosen or ("place" in found and "time" not in chosen)
-        del found["time" if is_visit else "start"]
-    elif "time" in found and "end" in found:
-        found["start"] = found.pop("time")
-    if "time" in found and "place" in found:
-        found["start"] = found.pop("time")
-
-    lacking = []
-    if not {"time", "start"} & found.keys():
-        lacking.append("time")
-    if not {"place", "geometry"} & found.keys() or len({"lat", "lon"} & found.keys()) == 1:
-        lacking += [name for name in ("lat", "lon") if name not in found]
-    if {"rank", "probability"} <= set(names):
-        raise NoLocationsError(f"{origin.label} holds predictions, not location history.")
-    if not found and any(re.search(r"\d\d:\d\d", name) for name in names):
-        raise NoLocationsError(
-            f"{origin.label} has no header. Add a first line that names its columns, such as "
-            "user,time,lat,lon."
-        )
-    if lacking:
-        cure = ",".join(f"{name}=NAME" for name in lacking)
-        raise lacks(origin, lacking, names, f"Say which is which with --columns {cure}.")
-    if absent := [repr(chosen[ours]) for ours in chosen.keys() - match(names, {}, chosen).keys()]:
-        raise lacks(origin, absent, names, "Check the spelling in --columns.")
     return found
 
 

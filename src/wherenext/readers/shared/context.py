@@ -13,6 +13,13 @@ from wherenext.tables import SOLE_USER
 #: The column that holds each raw row's position in its file.
 ROW = "__row__"
 
+_WHY_UNUSED = {
+    "timezone": "the zone of every time is already known",
+    "date_order": "no date can be read both ways",
+    "user_from": "every row names its person, or has nothing else to go by",
+}
+_log = logging.getLogger(__name__)
+
 
 class NoLocationsError(InputError):
     """A file is sound but holds no location history. In a folder or an archive it is skipped."""
@@ -25,7 +32,10 @@ class Reading:
     columns: Mapping[str, str] = field(default_factory=dict)
     timezone: str | None = None
     date_order: str | None = None
+    user_from: str | None = None
     notes: Counter[str] = field(default_factory=Counter)
+    #: The options that have had an effect. Those in `columns` are written as columns.lat.
+    used: set[str] = field(default_factory=set)
 
     def note(self, what: str, count: int) -> None:
         """Count something that the user should hear about, once, at the end."""
@@ -36,7 +46,13 @@ class Reading:
         """Log the notes, or those that begin in some way."""
         for what, count in self.notes.items():
             if what.startswith(only):
-                logging.getLogger(__name__).info("%s: %s.", what, f"{count:,}")
+                _log.info("%s: %s.", what, f"{count:,}")
+
+    def report_unused(self, subject: str) -> None:
+        """Say which options were given, and turned out to change nothing."""
+        for option, reason in _WHY_UNUSED.items():
+            if getattr(self, option) is not None and option not in self.used:
+                _log.info("`%s=` changed nothing in %s: %s.", option, subject, reason)
 
 
 @dataclass
@@ -53,6 +69,14 @@ class Origin:
     zone: str | None = None
     #: The order of day and month, once earlier rows have shown it.
     date_order: str | None = None
+    #: Whether the rows are at places, as check-ins are, once earlier rows have shown it.
+    has_places: bool | None = None
+    #: The people whom the rows name only by their accounts in an app.
+    accounts: set[str] = field(default_factory=set)
+
+    def presume_zone(self, zone: str) -> None:
+        """Set the format's usual zone, which the `timezone` option overrides."""
+        self.zone = self.reading.timezone or zone
 
     def error(self, row: int, problem: str) -> InputError:
         """Return an error that names this file and a position in it."""

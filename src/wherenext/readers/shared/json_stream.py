@@ -1,9 +1,10 @@
 """Streams the items of a JSON file, with a limit on nesting."""
 
 import codecs
+import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import ijson
@@ -41,8 +42,19 @@ def is_array(file: File) -> bool:
     return file.head.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
 
 
+def prefix_of(file: File, key: str, among: Container[str] | None = None) -> str | None:
+    """Return the ijson prefix of the first object near the file's start that has a key."""
+    head = file.head.removeprefix(codecs.BOM_UTF8)
+    with suppress(ijson.JSONError, UnicodeDecodeError):  # The head may end anywhere.
+        shallow = _Shallow(io.BytesIO(head), file.label)
+        for prefix, event, value in ijson.parse(shallow, multiple_values=True, buf_size=1024):
+            if event == "map_key" and value == key and (among is None or prefix in among):
+                return str(prefix)
+    return None
+
+
 @contextmanager
-def well_shaped(file: File) -> Iterator[None]:
+def well_shaped(label: str) -> Iterator[None]:
     """Name the file if its JSON does not have the fields and types that its format prescribes."""
     try:
         yield
@@ -51,8 +63,8 @@ def well_shaped(file: File) -> Iterator[None]:
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
         reason = f"the field {error} is missing" if isinstance(error, KeyError) else "a wrong type"
         raise InputError(
-            f"{file.label} does not follow its format ({reason}). Export it again, or name the "
-            "right format with --format."
+            f"{label} does not follow its format ({reason}). Export it again, or name the "
+            "right format with `format=`."
         ) from error
 
 

@@ -132,15 +132,17 @@ def _offsets_min(zones: pl.Series) -> pl.Series:
 
 def _date_order(distinct: list[str], days: pl.Series, rows: pl.Series, origin: Origin) -> str:
     """Return whether 03/04/2024 has the day first: as the option says, or as other dates show."""
+    unsettled = [found for day in distinct if (found := _EITHER_ORDER.fullmatch(day))]
+    if unsettled:
+        origin.reading.used.add("date_order")
     if given := origin.reading.date_order or origin.date_order:
         return given
-    unsettled = [found for day in distinct if (found := _EITHER_ORDER.fullmatch(day))]
     for found in unsettled:
         if max(int(found[1]), int(found[3])) > 12:
             origin.date_order = "dmy" if int(found[1]) > 12 else "mdy"
             return origin.date_order
     doubtful = [found[0] for found in unsettled if int(found[1]) != int(found[3])]
-    problem = "may have the day or the month first. Say which with --date-order dmy or mdy."
+    problem = 'may have the day or the month first. Say which with `date_order="dmy"` or mdy.'
     origin.refuse(days.is_in(pl.Series(doubtful, dtype=pl.String).implode()), days, rows, problem)
     return "dmy"
 

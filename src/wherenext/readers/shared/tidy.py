@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from wherenext.readers.shared import columns, shards, times, values
+from wherenext.readers.shared import columns, geometry, kinds, shards, times, values
 from wherenext.readers.shared.context import ROW, Origin
 from wherenext.tables import FIXES, ROLES, VISITS, conform
 
@@ -19,7 +19,7 @@ _MAX_OFFSET_MIN = 18 * 60
 
 def tidy_table(table: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     """Type a table whose columns have yet to be recognised."""
-    return tidy(table, columns.locate(table.columns, origin), origin)
+    return tidy(table, kinds.locate(table.columns, origin, table.get_column), origin)
 
 
 def tidy_records(
@@ -44,9 +44,12 @@ def positions(table: pl.DataFrame) -> pl.Series:
 
 def tidy(table: pl.DataFrame, found: Mapping[str, str], origin: Origin) -> pl.DataFrame:
     """Return visits if `found` has a start, else fixes. It maps our names to the table's."""
+    if "valid" in found and (is_invalid := values.is_false(table[found["valid"]], origin)).any():
+        origin.reading.note(f"{DROPPED} valid fix, as they state themselves", int(is_invalid.sum()))
+        table = table.with_columns(positions(table).alias(ROW)).filter(~is_invalid)
     raw, rows = {ours: table[theirs] for ours, theirs in found.items()}, positions(table)
     is_visits = "start" in raw
-    texts = ("zone", "name", "category") if is_visits else ("zone", "track")
+    texts = ("zone", "name", "category") if is_visits else ("zone", "track", "device")
     ids = ("user", "visit", "place") if is_visits else ("user",)
     typed = {name: values.text(raw[name], origin) for name in texts if name in raw}
     typed |= {name: values.ids(raw[name], rows, origin) for name in ids if name in raw}
@@ -55,7 +58,7 @@ def tidy(table: pl.DataFrame, found: Mapping[str, str], origin: Origin) -> pl.Da
     if "lat" in raw and "lon" in raw:
         typed["lat"], typed["lon"] = values.coordinates(raw["lat"], raw["lon"], rows, origin)
     elif "geometry" in raw:
-        lat, lon = values.points(raw["geometry"], rows, origin)
+        lat, lon = geometry.points(raw["geometry"], rows, origin)
         typed["lat"], typed["lon"] = values.coordinates(lat, lon, rows, origin)
     if "utc_offset_min" in raw:
         typed["utc_offset_min"] = _offsets(raw["utc_offset_min"], rows, origin)
@@ -68,11 +71,13 @@ def _fixes(
 ) -> pl.DataFrame:
     table = table.with_columns(time=_instants(raw, "time", table, rows, origin)["instant"])
     if "accuracy" in raw:
-        accuracy = values.numbers(raw["accuracy"], rows, origin)
+        accuracy = values.metres(raw["accuracy"], rows, origin)
         # Phones write a negative accuracy when they have none.
         table = table.with_columns(accuracy=pl.when(accuracy >= 0).then(accuracy))
     table = _complete(table, "time", pl.col("lat").is_null() | pl.col("lon").is_null(), origin)
-    return shards.compact(table.select(name for name in FIXES if name in table.columns))
+    stated = (name for name in FIXES if name in table.columns)
+    empty = {name for name in ("accuracy", "device") if name in raw and not table[name].count()}
+    return shards.compact(table.select(name for name in stated if name not in empty))
 
 
 def _visits(
@@ -94,6 +99,7 @@ def _visits(
         # Times are often stored in UTC wherever they happened, so an offset of zero says nothing.
         offset = start["offset_min"].replace(0, None)
         if zone := origin.reading.timezone:
+            origin.reading.used.add("timezone")
             offset = offset.fill_null(times.offsets_min(visits["start"].dt.convert_time_zone(zone)))
         visits = visits.with_columns(
             pl.col("utc_offset_min").fill_null(pl.when(is_unlocated).then(offset)),
@@ -112,7 +118,7 @@ def _instants(
     if column.dtype in (pl.String, pl.Date) and name != "end":
         is_day = column.head(100).cast(pl.String).str.contains(r"^\d+([./-]\d+){2}$")
         if is_day.all():
-            problem = "has no time of day. If another column has it, use --columns date=A,time=B."
+            problem = 'has no time of day. If another column has it, use `columns="date=A,time=B"`.'
             origin.refuse(is_day, column, rows, problem)
     return times.instants(column, rows, origin, table)
 

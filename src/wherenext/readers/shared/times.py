@@ -44,7 +44,7 @@ def instants(
 
     clocks = parse_clocks(times, rows, origin)
     beside = pl.DataFrame() if beside is None else beside
-    if "utc_offset_min" in beside.columns and not _says_utc(times.name):
+    if "utc_offset_min" in beside.columns and not _says_utc(times.name) and not origin.zone:
         clocks = clocks.with_columns(pl.col("offset_min").fill_null(beside["utc_offset_min"]))
     in_utc = pl.col("clock") - pl.duration(minutes=pl.col("offset_min").cast(pl.Int64))
     instant = clocks.select(in_utc.dt.replace_time_zone("UTC")).to_series()
@@ -80,6 +80,8 @@ def _zones(
     """Return the zone of each row's wall clock, and note the rule that chose it."""
     zone = origin.zone or ("UTC" if _says_utc(column) else None)
     if zone is None and "zone" in beside.columns:
+        if beside["zone"].has_nulls():
+            origin.reading.used.add("timezone")
         zones = beside["zone"].fill_null(origin.reading.timezone or "UTC")
         for name in zones.unique(maintain_order=True):
             try:
@@ -88,13 +90,15 @@ def _zones(
                 raise origin.error(rows[zones.index_of(name) or 0], str(error)) from error
         return zones
     zone = zone or origin.reading.timezone
+    if zone == origin.reading.timezone:
+        origin.reading.used.add("timezone")
     if zone is None and "lat" in beside.columns and beside["lat"].count():
-        rule = "as local to their coordinates (--timezone overrides this)"
+        rule = "as local to their coordinates (`timezone=` overrides this)"
         # A row with no position, or with a receiver's 0,0, takes the zone of its neighbours.
         lat = beside["lat"].set(((beside["lat"] == 0) & (beside["lon"] == 0)).fill_null(True), None)
         zones = zones_at(lat, beside["lon"]).forward_fill().backward_fill().fill_null("UTC")
     else:
-        rule = f"as {zone}" if zone else "as UTC (--timezone overrides this)"
+        rule = f"as {zone}" if zone else "as UTC (`timezone=` overrides this)"
         zones = pl.repeat(zone or "UTC", len(rows), eager=True)
     origin.reading.note(f"Times with no zone, read {rule}", count)
     return zones

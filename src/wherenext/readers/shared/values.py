@@ -1,5 +1,7 @@
 """Text, numbers and degrees, as tables spell them."""
 
+import re
+
 import polars as pl
 
 from wherenext.readers.shared.columns import simplify
@@ -12,8 +14,8 @@ _ANGLE = (
     r"(?:(?<minutes>\d+(?:\.\d+)?)\s*['\u2032]\s*(?:(?<seconds>\d+(?:\.\d+)?)\s*[\x22\u2033])?)?"
     r"\s*(?<after>[NSEW])?$"
 )
-_WKT_POINT = r"(?i)^(?:SRID=4326;)?\s*POINT\s*Z?\s*\(\s*(?<lon>\S+)\s+(?<lat>[^\s)]+)"
-_WKB_POINT = b"\x01\x01\x00\x00\x00"
+_FALSE = ["false", "f", "no", "n", "0", "invalid", "v", "none", "falsch", "faux", "falso"]
+_METRES_PER_UNIT = {"mm": 0.001, "cm": 0.01, "km": 1000.0, "ft": 0.3048, "feet": 0.3048}
 
 
 def text(values: pl.Series, origin: Origin) -> pl.Series:
@@ -69,28 +71,21 @@ def coordinates(
         if 2 * beyond.sum() > degrees.count():
             problem = (
                 "is out of range, like most of its column. Give WGS 84 degrees, name the column "
-                "latitudeE7 if it is E7, or use --columns if latitude and longitude are swapped."
+                "latitudeE7 if it is E7, or use `columns=` if latitude and longitude are swapped."
             )
             origin.refuse(beyond, values, rows, problem)
     return north, east
 
 
-def points(shapes: pl.Series, rows: pl.Series, origin: Origin) -> tuple[pl.Series, pl.Series]:
-    """Return the latitude and longitude of points in WKT or, as GeoParquet has them, WKB."""
-    problem = "is not a point. Give points, or lat and lon columns."
-    if isinstance(shapes.dtype, pl.BaseExtension):
-        shapes = shapes.ext.storage()
-    if shapes.dtype == pl.Binary:
-        origin.refuse(~shapes.bin.starts_with(_WKB_POINT), shapes, rows, problem)
-        lon, lat = (
-            shapes.bin.slice(len(_WKB_POINT) + skip, 8).bin.reinterpret(dtype=pl.Float64)
-            for skip in (0, 8)
-        )
-        return lat, lon
-    shapes = present(shapes, origin).replace("POINT EMPTY", None)
-    found = shapes.str.extract_groups(_WKT_POINT).struct.unnest()
-    origin.refuse(found["lat"].is_null() & shapes.is_not_null(), shapes, rows, problem)
-    return found["lat"], found["lon"]
+def metres(values: pl.Series, rows: pl.Series, origin: Origin) -> pl.Series:
+    """Return lengths in metres, by the unit in brackets after the column's name, if any."""
+    unit = re.search(r"[(\[](\w+)[)\]]$", values.name.lower())
+    return numbers(values, rows, origin) * _METRES_PER_UNIT.get(unit[1] if unit else "", 1.0)
+
+
+def is_false(values: pl.Series, origin: Origin) -> pl.Series:
+    """Tell which values say no. NMEA's V, for void, is one of them."""
+    return text(values, origin).str.to_lowercase().is_in(_FALSE).fill_null(False)
 
 
 def _plain_numbers(values: pl.Series, origin: Origin) -> pl.Series | None:

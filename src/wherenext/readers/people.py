@@ -1,0 +1,166 @@
+"""Decides whose rows are, where the rows themselves do not say, and from which device."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from wherenext.errors import InputError
+from wherenext.readers.shared import shards
+from wherenext.readers.shared.context import Reading
+from wherenext.readers.shared.parts import Part
+from wherenext.tables import SOLE_USER, History
+
+
+@dataclass
+class Input:
+    """What one file, frame or history gave."""
+
+    label: str
+    #: Whose rows they are, if they do not say. None if that is settled.
+    owner: str | None
+    parts: list[Part]
+    #: The people in it who are named only by their accounts in an app.
+    accounts: set[str] = field(default_factory=set)
+
+
+def settle(inputs: Sequence[Input], reading: Reading) -> str | None:
+    """Give rows their final user and device, in place. Return the account that became `me`."""
+    by_owner = defaultdict(list)
+    for one in inputs:
+        if one.owner is not None:
+            by_owner[one.owner].append(one)
+    sole_account = None
+    for owner, theirs in by_owner.items():
+        accounts = {account for one in theirs for account in one.accounts}
+        others = (one for one in inputs if not one.accounts)
+        if len(accounts) > 1:
+            reading.note("People named after their accounts in the app", len(accounts))
+        elif accounts and not accounts & _people(others):
+            (account,) = accounts
+            sole_account = account if owner == SOLE_USER else sole_account
+            for one in theirs:
+                one.parts = [_renamed(part, account, owner) for part in one.parts]
+        if reading.user_from == "device":
+            _name_after_devices(theirs, owner, reading)
+        else:
+            _tell_devices_apart(theirs, owner, reading)
+    return sole_account
+
+
+def _people(inputs: Iterable[Input]) -> set[str]:
+    return {user for one in inputs for part in one.parts for user in _people_in(part)}
+
+
+def _people_in(part: Part) -> Iterable[str]:
+    return part["user"].unique() if isinstance(part, pl.DataFrame) else part.sizes()
+
+
+def _loaded(part: Part) -> pl.DataFrame:
+    if isinstance(part, pl.DataFrame):
+        return part
+    return part.split(dict.fromkeys(part.sizes(), 0))[0]()
+
+
+def _with_user(table: pl.DataFrame, old: str, new: pl.Expr) -> pl.DataFrame:
+    user = pl.col("user").cast(pl.String)
+    renamed = pl.when(user == old).then(pl.coalesce(new, user)).otherwise(user)
+    return table.with_columns(user=renamed.cast(table.schema["user"]))
+
+
+def _renamed(part: Part, old: str, new: str) -> Part:
+    return _with_user(_loaded(part), old, pl.lit(new)) if old in _people_in(part) else part
+
+
+def _name_after_devices(inputs: Sequence[Input], owner: str, reading: Reading) -> None:
+    for one in inputs:
+        for number, part in enumerate(one.parts):
+            if owner in _people_in(part) and "device" in (table := _loaded(part)).columns:
+                one.parts[number] = _with_user(table, owner, pl.col("device").cast(pl.String))
+                reading.used.add("user_from")
+
+
+def _tell_devices_apart(inputs: Sequence[Input], owner: str, reading: Reading) -> None:
+    """Make a device of each file that stays behind, and refuse files that are several people."""
+    if reading.user_from and owner in _people(inputs):
+        reading.used.add("user_from")
+    if len(inputs) == 1 and not _has_devices(inputs[0]):
+        return
+    points, recordings = _points(inputs, owner)
+    if len(recordings) < 2:
+        return
+    from wherenext.readers import overlaps
+
+    left_behind, roaming = set(), set()
+    for clash in overlaps.clashes(points):
+        stiller, other = recordings[clash.stiller], recordings[clash.other]
+        if isinstance(stiller, int) and isinstance(other, int):
+            if clash.is_two_people and reading.user_from is None:
+                raise InputError(
+                    f"{inputs[other].label} and {inputs[stiller].label} show different people: "
+                    "they overlap in time, far apart, and both move. Give them a user column, or "
+                    'name people with `user_from="file"` or `user_from="folder"`.'
+                )
+            left_behind.add(stiller)
+        elif clash.is_two_people:
+            roaming |= {stiller, other}
+    reading.note(
+        "Devices that overlap in time, far apart, and all move, yet are read as one person's "
+        '(if they are several people, add `user_from="device"`)',
+        len(roaming),
+    )
+    for one in (inputs[number] for number in left_behind):
+        one.parts = [_with_device(_loaded(part), one.label) for part in one.parts]
+    reading.note(
+        "Files that overlap another in time but far apart, read as one person's other devices "
+        '(if they are other people, add `user_from="file"`)',
+        len(left_behind),
+    )
+
+
+def _has_devices(one: Input) -> bool:
+    tables = (part for part in one.parts if isinstance(part, pl.DataFrame))
+    return any(table["device"].n_unique() > 1 for table in tables if "device" in table.columns)
+
+
+def _points(inputs: Sequence[Input], owner: str) -> tuple[pl.DataFrame, list[str | int]]:
+    """Return the owner's points, and their recordings: a device, or else the number of an input."""
+    frames = []
+    for number, one in enumerate(inputs):
+        for table in (_loaded(part) for part in one.parts if owner in _people_in(part)):
+            if time := next((name for name in ("time", "start") if name in table.columns), None):
+                device = pl.col("device") if "device" in table.columns else pl.lit(None)
+                columns = {
+                    "time": pl.col(time),
+                    "device": device.cast(pl.Categorical),
+                    "number": pl.when(device.is_null()).then(pl.lit(number, pl.UInt32)),
+                }
+                frames.append(table.lazy().filter(user=owner).select("lat", "lon", **columns))
+    if not frames:
+        return pl.DataFrame(), []
+    points, key = pl.concat(frames).collect(), ["device", "number"]
+    keys = points.select(key).unique(maintain_order=True)
+    recordings = [number if device is None else device for device, number in keys.iter_rows()]
+    if len(recordings) > 1:
+        points = points.join(keys.with_row_index("recording"), on=key, nulls_equal=True)
+    return points, recordings
+
+
+def _with_device(table: pl.DataFrame, device: str) -> pl.DataFrame:
+    if "time" not in table.columns:
+        return table
+    stated = pl.col("device").cast(pl.String) if "device" in table.columns else pl.lit(None)
+    return shards.compact(table.with_columns(device=pl.coalesce(stated, pl.lit(device))))
+
+
+def as_known(history: History, knows: Callable[[str], bool]) -> History:
+    """Return a history whose one account has the name under which a model holds that person.
+
+    That is `me` only in a model that has a `me` and nobody with the account's name.
+    """
+    if history.account is None or knows(history.account) or not knows(SOLE_USER):
+        return history.under_account()
+    logging.getLogger(__name__).info("The account %r is taken to be `me`.", history.account)
+    return history
