@@ -27,7 +27,7 @@ def connect():
     """Return a function that starts an app in this process, and gives a client of it."""
     with ExitStack() as stack:
         yield lambda path, **options: stack.enter_context(
-            TestClient(create_app(path, TOKEN, **options), headers=BEARER)
+            TestClient(create_app(path, TOKEN, **{"refit": False} | options), headers=BEARER)
         )
 
 

@@ -125,6 +125,8 @@ def test_a_large_body_is_refused(client):
 def test_every_route_needs_the_token(client):
     document = client.get("/openapi.json").json()
     routes = [(method, path) for path, methods in document["paths"].items() for method in methods]
+    routes.remove(("get", "/alive"))
+    assert client.get("/alive", headers={"Authorization": ""}).json() == {"status": "ok"}
     for method, path in [*routes, ("get", "/openapi.json")]:
         for header in ("", "Bearer", f"Bearer {TOKEN}x", "Basic !", TOKEN):
             reply = client.request(method, path, headers={"Authorization": header})

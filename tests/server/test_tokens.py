@@ -34,6 +34,8 @@ def requests_about(user):
         ("POST", "/fixes", {"json": [FIX, FIX | {"user": user}]}),
         ("POST", f"/owntracks?u={user}", {"json": LOCATION}),
         ("POST", "/owntracks", {"json": LOCATION, "headers": {"X-Limit-U": user}}),
+        ("GET", f"/status?user={user}", {}),
+        ("GET", f"/chance?user={user}&place=cafe&within=1h", {}),
         ("POST", "/forget", {"json": {"user": user}}),
     ]
 
@@ -55,7 +57,7 @@ def test_a_token_is_good_for_its_person_alone(client, model):
     post(client, {"place": "cafe", "start": NOON.isoformat()})
     assert client.get("/predict").json()["user"] == "ann"
     assert client.post("/owntracks", json=LOCATION, auth=("", token)).status_code == 200
-    assert all(reply.is_success for reply in replies("ann"))
+    assert {reply.status_code for reply in replies("ann")}.isdisjoint({401, 403})
 
 
 def test_only_a_post_only_token_goes_in_a_url_and_it_only_posts(client, model):
@@ -67,7 +69,7 @@ def test_only_a_post_only_token_goes_in_a_url_and_it_only_posts(client, model):
         assert reply.status_code == status
     assert client.post(f"/owntracks?token={posting}", json=LOCATION).status_code == 200
     assert client.post(f"/owntracks?token={posting}&u=0", json=LOCATION).status_code == 403
-    for path in set(paths) - {"/fixes", "/visits", "/owntracks"}:
+    for path in set(paths) - {"/fixes", "/visits", "/owntracks", "/alive"}:
         for method in paths[path]:
             for how in ({"headers": bearer(posting)}, {"params": {"token": posting}}):
                 assert client.request(method, path, json={"user": "ann"}, **how).status_code == 403

@@ -21,21 +21,28 @@ def serve(
     fold_every: Annotated[
         str, Option(metavar="DURATION", help="How often to write posted events into MODEL.")
     ] = "1m",
+    create: Annotated[
+        bool, Option("--create", help="If MODEL is missing, start with an empty one.")
+    ] = False,
+    refit: Annotated[bool, Option(help="Refit in the background as history grows.")] = True,
 ) -> None:
     """Answer predictions and take new fixes and visits over HTTP."""
     from wherenext.execution import show_progress
 
     with needing("serve"):
         from wherenext.server.app import create_app
+        from wherenext.server.creating import create_empty
         from wherenext.server.guard import token_in
         from wherenext.server.running import run
 
     if not (interval := duration(fold_every)):
         raise InputError("--fold-every must be above zero.")
+    if create:
+        create_empty(model)
     _check_exists(model)
     show_progress.set(False)
     token_file = token_file or model.with_name(f"{model.name}.token")
-    app = create_app(model, token_in(token_file), fold_every=interval)
+    app = create_app(model, token_in(token_file), fold_every=interval, refit=refit)
     note(f"The token in {token_file} allows everything. `wherenext token` makes one for a person.")
     run(app, host, port)
 
@@ -67,4 +74,6 @@ def token(
 
 def _check_exists(model: Path) -> None:
     if not model.is_file():
-        raise InputError(f"There is no model file {model}. Make one with `wherenext fit`.")
+        raise InputError(
+            f"There is no model file {model}. Make one with `wherenext fit` or `serve --create`."
+        )

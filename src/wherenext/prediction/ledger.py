@@ -7,6 +7,7 @@ people aside, and the index is rebuilt when a query would read something that it
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -74,7 +75,7 @@ class Ledger:
             self.world = self._as_served(world)
 
     def _reset(self, diary: Diary) -> None:
-        self._diary = diary
+        self._diary, self.visit_count = diary, diary.visits.height
         self.latest = _latest(diary)
         self._changed: dict[str, _Changed] = {}
         self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
@@ -129,6 +130,7 @@ class Ledger:
         elif people:
             before = _joined([self._diary_of(user) for user in people])
             after = placing.extend(before, history, settings)
+            self.visit_count += after.visits.height - before.visits.height
             self._note_crowd_change(before.visits, after.visits)
             self.latest = max(self.latest, _latest(after))
             for user in people:
@@ -167,6 +169,10 @@ class Ledger:
         """Tell whether anything at all is held about a person."""
         diary, friends = self._diary_of(user), self.context.friends["user"]
         return any(getattr(diary, part).height for part in _PARTS) or user in friends
+
+    def presence(self, user: str) -> tuple[int, datetime | None]:
+        diary = self._diary_of(user)
+        return diary.visits.height, next(iter(placing.presence(diary)["last_seen"]), None)
 
     def _diary_of(self, user: str) -> Diary:
         return self._changed[user].diary if user in self._changed else _slice(self._diary, user)

@@ -49,6 +49,8 @@ class Predictor:
         self.settings, self.provenance = settings, provenance
         self.bookmarks: dict[Path, journal.Bookmark] = {}  # for each file loaded or saved
         self.tokens = Tokens()
+        if provenance.visits_at_fit is None:
+            provenance.visits_at_fit = ledger.visit_count
 
     @property
     def model(self) -> Model:
@@ -59,6 +61,11 @@ class Predictor:
     def visits(self) -> pl.DataFrame:
         """Every visit, by person and time."""
         return with_visit_ids(self._ledger.diary.visits)
+
+    @property
+    def visit_count(self) -> int:
+        """How many visits there are, at no cost."""
+        return self._ledger.visit_count
 
     @property
     def places(self) -> pl.DataFrame:
@@ -220,6 +227,10 @@ class Predictor:
             context = informed(ledger.context, friends, weather, country, min_people)
             self._ledger = Ledger(ledger.diary, context, ledger.needs, named)
 
+    def presence(self, user: str) -> tuple[int, datetime | None]:
+        """Return a person's number of visits, and the time of their last fix."""
+        return self._ledger.presence(user)
+
     def forget(self, user: str) -> None:
         """Remove a person's visits, places, friendships, tokens and share of pooled counts."""
         had_tokens = self.tokens.revoke(user := str(user))
@@ -240,6 +251,7 @@ class Predictor:
     def learn_from(self, refitted: "Predictor") -> None:
         """Take the weights of an earlier copy that has been refitted, and learn places again."""
         self._fitted, theirs = refitted._fitted, refitted.context
+        self.provenance.visits_at_fit = refitted.provenance.visits_at_fit
         context = dataclasses.replace(
             self.context, users=theirs.users, places=theirs.places, community=theirs.community
         )
@@ -254,6 +266,7 @@ class Predictor:
             self.model, self._fitted.modes, diary, self.context, every_visit
         )
         self._ledger = Ledger(diary, world.context, self.model.needs, self._ledger.names, world)
+        self.provenance.visits_at_fit = diary.visits.height
 
     def _changing(self) -> None:
         """Every method that adds, edits or erases calls this, so that no new fit undoes it."""

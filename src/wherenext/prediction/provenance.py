@@ -18,12 +18,14 @@ class Provenance:
         has_changed: Whether it holds anything that came after it was first saved.
         is_copy: Whether it was saved by a predictor that had not read that file.
         forgotten: How many people it has forgotten.
+        visits_at_fit: How many visits it held when its weights were last learned.
     """
 
     fit: str = field(default_factory=lambda: uuid.uuid4().hex)
     has_changed: bool = False
     is_copy: bool = False
     forgotten: int = 0
+    visits_at_fit: int | None = None
 
 
 def check_replaceable(path: PathLike, fit: str | None = None, *, replace: bool = False) -> None:

@@ -53,6 +53,10 @@ class Tokens:
         }
         return before - len(self._grants)
 
+    @property
+    def users(self) -> set[str]:
+        return {grant.user for grant in self._grants.values()}
+
     def grant_of(self, token: bytes) -> Grant | None:
         return self._grants.get(_digest(token))
 

@@ -13,15 +13,16 @@ from starlette.routing import Route
 from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.models.base import Model
-from wherenext.query import NextQuery
+from wherenext.query import ChanceQuery, NextQuery
 from wherenext.server import owntracks, queries, schemas
-from wherenext.server.guard import BASIC_PATH, Guard, check_token
+from wherenext.server.guard import BASIC_PATH, OPEN_PATH, Guard, check_token
 from wherenext.server.live import LiveModel
 from wherenext.server.problems import Problem, checked, handle_problems
-from wherenext.server.schemas import MAX_ROWS, Answer, Fix, Health, Receipt, Visit
+from wherenext.server.schemas import MAX_ROWS, Answer, Chance, Fix, Health, Receipt, Status, Visit
 from wherenext.server.service import Service
 
 _NEXT = queries.for_one(NextQuery)
+_CHANCE, _USER = queries.for_one(ChanceQuery), TypeAdapter(schemas.ForUser)
 _NextBatch: Any = queries.for_many(NextQuery)
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning}
@@ -42,6 +43,7 @@ def create_app(
     token: str,
     *,
     fold_every: timedelta = timedelta(minutes=1),
+    refit: bool = True,
     model: type[Model] | None = None,
 ) -> FastAPI:
     """Load and warm a model, and return the ASGI app that serves it.
@@ -50,15 +52,16 @@ def create_app(
         path: The model file.
         token: The model's own token, which allows everything for everybody.
         fold_every: How often the journal is folded into the model file.
-        model: The model's class, if it is not built in.
+        refit: Whether to refit in the background as history grows.
+        model: The model's class, if it is not built in. Such a model is not refitted.
     """
     check_token(token)
-    service = Service(LiveModel(path, model))
+    service = Service(LiveModel(path, model), refits=refit and model is None)
     app = FastAPI(
         title="wherenext",
         summary="Where people go next, when, and how surely.",
         version=version("wherenext"),
-        lifespan=lambda _: service.folding(fold_every),
+        lifespan=lambda _: service.upkeep(fold_every),
         responses=_PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,  # both pages would load scripts from other people's servers
@@ -76,9 +79,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/predict", response_model=Answer, openapi_extra=_as_query(_NEXT))
     async def predict(request: Request) -> Response:
         """Say where one person goes next."""
-        # FastAPI's own reading of a query takes half as long as the prediction.
-        query = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
-        sent = checked(_NEXT, dict(query), "query")
+        sent = _query(request, _NEXT)
         return _json(await service.answer(sent.user, queries.keywords(sent)))
 
     # The route above documents it. This one, in front, spares it FastAPI's search for parameters.
@@ -90,6 +91,14 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         if len(sent.users) * sent.steps > queries.MAX_ANSWERS:
             raise InputError(f"`steps=` times the users may be {queries.MAX_ANSWERS:,} at most.")
         return _json(await service.answers(sent.users, queries.keywords(sent)))
+
+    @app.get("/chance", response_model=Chance, openapi_extra=_as_query(_CHANCE))
+    async def chance(request: Request) -> Response:
+        """Say how likely one person is to be at a place in time."""
+        sent = _query(request, _CHANCE)
+        options = queries.keywords(sent)
+        found = await service.read([sent.user], lambda one: one.chance(user=sent.user, **options))
+        return _json(found.row(0, named=True))
 
     @app.post("/visits")
     async def add_visits(visits: Annotated[list[Visit], Body(max_length=MAX_ROWS)]) -> Receipt:
@@ -117,7 +126,23 @@ def _add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/health")
     async def health() -> Health:
         """Check that the model and its journal can be read."""
-        return Health(**await service.health())
+        return await service.health()
+
+    @app.get("/status", openapi_extra=_as_query(_USER))
+    async def status(request: Request) -> Status:
+        """Show what has come from one person's devices, and what was dropped."""
+        return await service.status(_query(request, _USER).user)
+
+    @app.get(OPEN_PATH, openapi_extra={"security": []})
+    async def alive() -> dict[str, str]:
+        """Check that the server answers. This needs no token."""
+        return {"status": "ok"}
+
+
+def _query(request: Request, adapter: TypeAdapter[Any]) -> Any:
+    """Read a query. FastAPI's own reading takes half as long as a prediction."""
+    pairs = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+    return checked(adapter, dict(pairs), "query")
 
 
 def _json(answer: Any) -> Response:

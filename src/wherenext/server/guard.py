@@ -22,6 +22,8 @@ MIN_TOKEN_LENGTH = 16
 
 #: Only here is Basic authentication taken: a browser would repeat it for any page that asks.
 BASIC_PATH = "/owntracks"
+#: All that needs no token.
+OPEN_PATH = "/alive"
 #: All that a post-only token opens.
 POSTING_PATHS = frozenset({"/fixes", "/visits", BASIC_PATH})
 
@@ -66,7 +68,7 @@ class Guard:
         self._app, self._token, self._grant_of = app, token.encode(), grant_of
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
+        if scope["type"] == "lifespan" or scope["path"] == OPEN_PATH:
             return await self._app(scope, receive, send)
         try:
             who = await self._identify(scope)

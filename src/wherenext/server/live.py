@@ -14,6 +14,7 @@ from wherenext.models.base import Model
 from wherenext.prediction import storage
 from wherenext.prediction.journal import Bookmark, Journal, as_history
 from wherenext.prediction.predictor import Predictor
+from wherenext.server.activity import Activity
 
 #: Every load replays the journal, so it is folded before it grows longer than this.
 MAX_EVENTS = 1000
@@ -30,8 +31,9 @@ class LiveModel:
 
     def __init__(self, path: PathLike, model: type[Model] | None = None) -> None:
         self.path, self._model = Path(path).resolve(), model
+        self.activity = Activity()
         self._load()
-        _warm_stay_detection(self.predictor.settings)
+        self._rehearse()
 
     def is_current(self) -> bool:
         """Tell, in microseconds, whether the predictor holds exactly what is on disk."""
@@ -55,7 +57,13 @@ class LiveModel:
                         self.predictor.update(history)
                     return
         self.journal.close()
+        forgotten = self._forgotten
         self._load()
+        if self._forgotten != forgotten:
+            holders = self.predictor.tokens.users
+            self.activity.keep_only(
+                lambda user: user in holders or any(self.predictor.presence(user))
+            )
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -72,9 +80,12 @@ class LiveModel:
             # Applied first, so that the journal holds only events that are known to apply.
             self.predictor.update(as_history(rows))
             self._bookmark.last_event = self.journal.append(self._bookmark.edition, rows)
+        if "time" in rows.columns:
+            self.activity.note_fixes(rows)
 
     def forget(self, user: str) -> None:
         """Remove a person from the model file and the journal."""
+        self.activity.forget(user)
         try:
             with self._all_or_nothing():
                 self.predictor.forget(user)
@@ -93,6 +104,11 @@ class LiveModel:
     def _bookmark(self) -> Bookmark:
         return self.predictor.bookmarks[self.path]
 
+    @property
+    def _forgotten(self) -> tuple[str, int]:
+        """What changes when anybody is forgotten, or the model is replaced."""
+        return self.predictor.provenance.fit, self.predictor.provenance.forgotten
+
     def _load(self) -> None:
         self._is_sound = False
         self.predictor = Predictor.load(self.path, self._model)
@@ -109,18 +125,21 @@ class LiveModel:
         for user in self.predictor.users[:1]:
             self.predictor.answer(user, explain=True)
 
+    def _rehearse(self) -> None:
+        """Load the kernels that a first post would wait for, on a person who is thrown away."""
+        diary, noon = places.Diary.empty(), datetime(2020, 1, 1, 12, tzinfo=UTC)
+        for hours in ([0, 0.2], [9, 9.2], [4, 4.2]):  # some are late
+            times = [noon + timedelta(hours=hour) for hour in hours]
+            fixes = pl.DataFrame({"user": "", "time": times, "lat": 1 + hours[0] / 100, "lon": 1.0})
+            diary = places.extend(diary, as_history(fixes), self.predictor.settings)
+        if not self.predictor.visit_count:
+            spare = Predictor.load(self.path, self._model)
+            spare.update(as_history(diary.visits))
+            spare.answer("", explain=True)
+
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
         """If the block fails, have the predictor read from disk again before its next use."""
         self._is_sound = False
         yield
         self._is_sound = True
-
-
-def _warm_stay_detection(settings: places.PlaceSettings) -> None:
-    """Run a few fixes, some of them late, through a diary that is thrown away."""
-    diary, noon = places.Diary.empty(), datetime(2020, 1, 1, 12, tzinfo=UTC)
-    for hours in ([0, 0.2], [9, 9.2], [4, 4.2]):
-        times = [noon + timedelta(hours=hour) for hour in hours]
-        fixes = pl.DataFrame({"user": "", "time": times, "lat": 1.0 + hours[0] / 100, "lon": 1.0})
-        diary = places.extend(diary, as_history(fixes), settings)

@@ -154,9 +154,34 @@ class Receipt(BaseModel):
     received: int = Field(description="How many rows were put on disk, repeats included.")
 
 
+class Chance(BaseModel):
+    user: str
+    place: str = Field(description="Its id.")
+    probability: float
+    as_of: datetime
+    by: datetime
+
+
+class Device(BaseModel):
+    device: str | None
+    last_fix: datetime
+
+
+class Status(BaseModel):
+    """What has come from one person."""
+
+    user: str
+    visits: int
+    last_fix: datetime | None = Field(description="The latest that was of use.")
+    since: datetime = Field(description="When the server started. What follows counts from then.")
+    devices: list[Device]
+    dropped: dict[str, int] = Field(description="How many rows, by reason.")
+
+
 class Health(BaseModel):
+    """For a person's token, the last two fields are null."""
+
     status: Literal["ok"]
     model: str
-    unfolded_events: int | None = Field(
-        description="Posts in the journal, not yet in the model file. Null for a person's token."
-    )
+    unfolded_events: int | None = Field(default=None, description="Posts in the journal alone.")
+    refit_due: bool | None = Field(default=None, description="Whether one is due or under way.")

@@ -1,0 +1,42 @@
+"""Refits the served model as its history grows."""
+
+import asyncio
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from wherenext.prediction.predictor import Predictor
+
+#: A refit is due once the number of visits has changed by this share. So it follows every visit
+#: at first, and all refits together cost about twenty times the last.
+GROWTH = 0.05
+_NICENESS = 10
+_REFUSED = 2  # the exit status of a command that has said why
+
+
+def is_due(predictor: Predictor) -> bool:
+    visits, learned = predictor.visit_count, predictor.provenance.visits_at_fit or 0
+    return visits > 0 and abs(visits - learned) >= GROWTH * learned
+
+
+async def refit(path: Path) -> None:
+    """Run `wherenext refit`. Cancelling this ends it.
+
+    A process of its own can yield the processor to requests, and gives its memory back.
+    """
+    command = [sys.executable, "-P", "-m", "wherenext", "refit", str(path)]
+    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stderr=PIPE)
+    try:
+        with suppress(AttributeError, OSError):  # not every system has priorities
+            os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
+        _, notes = await process.communicate()
+    finally:
+        if process.returncode is None:
+            process.terminate()
+            await process.communicate()
+    if status := process.returncode:
+        # Any other message is not ours, and may quote the data.
+        why = notes.decode(errors="replace").splitlines()[-1] if status == _REFUSED else ""
+        raise ChildProcessError(f"`wherenext refit` ended with status {status}. {why}")
