@@ -22,6 +22,11 @@ def belongs_to(place: str, user: str) -> bool:
     return place.startswith(user + _MARK)
 
 
+def could_be_anothers(place: str, user: str) -> bool:
+    """Tell whether an id has the form of somebody else's personal place, whoever exists."""
+    return _MARK in place.removeprefix(user + _MARK)
+
+
 def is_personal() -> pl.Expr:
     """Tell whether each row's `place` is a personal place of its `user`."""
     return pl.col("place").str.starts_with(pl.col("user") + _MARK)

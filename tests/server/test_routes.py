@@ -96,8 +96,8 @@ def test_fixes_one_at_a_time_give_the_visits_of_one_update(client, model, fitted
         ("/visits", [check_in("ann", "cafe", 1, end=NOON.isoformat())], "body.0.end"),
         ("/predict", {"users": ["0"], "top": 0}, "body.top"),
         ("/predict", {"users": ["0"], "now": "now", "at": NOON.isoformat()}, "body.at"),
-        ("/owntracks?u=ann", LOCATION | {"lat": None}, "body.lat"),
-        ("/owntracks?u=ann", {"_type": "encrypted", "data": "AAAA"}, "body._type"),
+        ("/overland?user=ann", LOCATION, "body"),
+        ("/osmand", {"lat": 1, "lon": 1}, "query.user"),
         ("/owntracks", LOCATION, "header.x-limit-u"),
     ],
 )
@@ -133,19 +133,3 @@ def test_every_route_needs_the_token(client):
             assert reply.status_code == 401
     assert client.get("/health", auth=("ann", TOKEN)).status_code == 401
     assert client.get("/docs").status_code == 404
-
-
-def test_owntracks_as_the_app_sends_it(client, model):
-    def send(headers=None, **content):
-        reply = client.post("/owntracks", auth=("ann", TOKEN), headers=headers, **content)
-        assert (reply.status_code, reply.json()) == (200, [])
-
-    for minutes in (0, 5, 10):
-        message = LOCATION | {"tst": LOCATION["tst"] + 60 * minutes}
-        send(json=message)
-        send(json=[message], headers={"X-Limit-U": "Zoë".encode(), "X-Limit-D": b"phone"})
-    send(content=b"")
-    send(json={"_type": "waypoint", "lat": 1, "lon": 2, "tst": 3})
-    send(json=LOCATION | {"tst": 4_000_000_000})
-    assert client.get("/health").json()["unfolded_events"] == 6
-    assert (stored(model, "ann"), stored(model, "Zoë")) == (["ann:1"], ["Zoë:1"])

@@ -36,6 +36,10 @@ def requests_about(user):
         ("POST", "/owntracks", {"json": LOCATION, "headers": {"X-Limit-U": user}}),
         ("GET", f"/status?user={user}", {}),
         ("GET", f"/chance?user={user}&place=cafe&within=1h", {}),
+        ("POST", f"/overland?user={user}", {"json": {"locations": []}}),
+        ("GET", f"/osmand?user={user}&lat=1&lon=1", {}),
+        ("POST", "/osmand", {"data": {"user": user, "lat": 1, "lon": 1}}),
+        ("POST", "/visits", {"json": [check_in("ann", f"{user}:1")]}),
         ("POST", "/forget", {"json": {"user": user}}),
     ]
 
@@ -69,7 +73,7 @@ def test_only_a_post_only_token_goes_in_a_url_and_it_only_posts(client, model):
         assert reply.status_code == status
     assert client.post(f"/owntracks?token={posting}", json=LOCATION).status_code == 200
     assert client.post(f"/owntracks?token={posting}&u=0", json=LOCATION).status_code == 403
-    for path in set(paths) - {"/fixes", "/visits", "/owntracks", "/alive"}:
+    for path in set(paths) - {"/fixes", "/visits", "/owntracks", "/overland", "/osmand", "/alive"}:
         for method in paths[path]:
             for how in ({"headers": bearer(posting)}, {"params": {"token": posting}}):
                 assert client.request(method, path, json={"user": "ann"}, **how).status_code == 403

@@ -28,7 +28,7 @@ _BUSY_TIMEOUT_S = 30
 class Event(NamedTuple):
     number: int
     edition: str
-    rows: bytes  # fixes or visits, as an Arrow stream
+    rows: bytes  # fixes, visits or names, as an Arrow stream
 
 
 @dataclass
@@ -131,5 +131,7 @@ def clear(model: PathLike) -> None:
 
 
 def as_history(rows: pl.DataFrame) -> History:
-    """Wrap typed fixes or visits."""
-    return History(rows) if "start" in rows.columns else History(shards=[rows.clone])
+    """Wrap typed fixes, visits or names."""
+    if "time" in rows.columns:
+        return History(shards=[rows.clone])
+    return History(rows) if "start" in rows.columns else History(names=rows)

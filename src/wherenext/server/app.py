@@ -1,5 +1,6 @@
 """The routes."""
 
+from collections import Counter
 from datetime import timedelta
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -14,27 +15,21 @@ from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.models.base import Model
 from wherenext.query import ChanceQuery, NextQuery
-from wherenext.server import owntracks, queries, schemas
-from wherenext.server.guard import BASIC_PATH, OPEN_PATH, Guard, check_token
+from wherenext.server import describing, queries, schemas
+from wherenext.server.access import caller
+from wherenext.server.guard import OPEN_PATH, Guard, check_token
 from wherenext.server.live import LiveModel
-from wherenext.server.problems import Problem, checked, handle_problems
-from wherenext.server.schemas import MAX_ROWS, Answer, Chance, Fix, Health, Receipt, Status, Visit
+from wherenext.server.phones import add_phone_routes
+from wherenext.server.problems import checked, handle_problems
+from wherenext.server.schemas import Answer, Chance, Health, Receipt, Status
 from wherenext.server.service import Service
 
 _NEXT = queries.for_one(NextQuery)
 _CHANCE, _USER = queries.for_one(ChanceQuery), TypeAdapter(schemas.ForUser)
 _NextBatch: Any = queries.for_many(NextQuery)
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    status: {"model": Problem, "description": meaning}
-    for status, meaning in {
-        400: "The body cannot be read.",
-        401: "The token is missing or wrong.",
-        403: "The token is another person's, or can only post.",
-        404: "The model knows nothing of the person.",
-        413: "The body is too large.",
-        422: "A field is invalid.",
-        503: "The model is busy or cannot be read. Send the request again.",
-    }.items()
+_POSTING: dict[str, Any] = {
+    "openapi_extra": describing.POSTING,
+    "response_model_exclude_defaults": True,
 }
 
 
@@ -62,7 +57,7 @@ def create_app(
         summary="Where people go next, when, and how surely.",
         version=version("wherenext"),
         lifespan=lambda _: service.upkeep(fold_every),
-        responses=_PROBLEMS,
+        responses=describing.PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,  # both pages would load scripts from other people's servers
         redoc_url=None,
@@ -71,12 +66,13 @@ def create_app(
     app.add_middleware(Guard, token=token, grant_of=service.grant_of)
     handle_problems(app)
     _add_routes(app, service)
-    _document_security(app)
+    add_phone_routes(app, service)
+    describing.add_security(app)
     return app
 
 
 def _add_routes(app: FastAPI, service: Service) -> None:
-    @app.get("/predict", response_model=Answer, openapi_extra=_as_query(_NEXT))
+    @app.get("/predict", response_model=Answer, openapi_extra=describing.query(_NEXT))
     async def predict(request: Request) -> Response:
         """Say where one person goes next."""
         sent = _query(request, _NEXT)
@@ -92,7 +88,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
             raise InputError(f"`steps=` times the users may be {queries.MAX_ANSWERS:,} at most.")
         return _json(await service.answers(sent.users, queries.keywords(sent)))
 
-    @app.get("/chance", response_model=Chance, openapi_extra=_as_query(_CHANCE))
+    @app.get("/chance", response_model=Chance, openapi_extra=describing.query(_CHANCE))
     async def chance(request: Request) -> Response:
         """Say how likely one person is to be at a place in time."""
         sent = _query(request, _CHANCE)
@@ -100,23 +96,18 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         found = await service.read([sent.user], lambda one: one.chance(user=sent.user, **options))
         return _json(found.row(0, named=True))
 
-    @app.post("/visits")
-    async def add_visits(visits: Annotated[list[Visit], Body(max_length=MAX_ROWS)]) -> Receipt:
+    @app.post("/visits", **_POSTING)
+    async def add_visits(visits: Annotated[schemas.Visits, Body()]) -> Receipt:
         """Add stays or check-ins, all or none. Repeats count once, and any order will do."""
-        await service.record(schemas.visits_frame(visits))
-        return Receipt(received=len(visits))
+        caller.get().check_may_visit(visit.place for visit in visits if visit.place)
+        users = list({visit.user for visit in visits})
+        return await service.record(users, [schemas.visits_frame(visits)], Counter())
 
-    @app.post("/fixes")
-    async def add_fixes(fixes: Annotated[list[Fix], Body(max_length=MAX_ROWS)]) -> Receipt:
-        """Add raw positions, all or none. Repeats count once."""
-        await service.record(schemas.fixes_frame(fixes))
-        return Receipt(received=len(fixes))
-
-    @app.post(BASIC_PATH, openapi_extra=owntracks.OPENAPI)
-    async def add_owntracks(request: Request) -> list[dict[str, Any]]:
-        """Take a message from the OwnTracks app. The reply, its list of commands, is empty."""
-        await service.record(schemas.fixes_frame(await owntracks.fixes_in(request)))
-        return []
+    @app.post("/fixes", **_POSTING)
+    async def add_fixes(fixes: Annotated[schemas.Fixes, Body()]) -> Receipt:
+        """Add raw positions, all or none. Repeats count once, and any order will do."""
+        users = list({fix.user for fix in fixes})
+        return await service.record(users, [schemas.fixes_frame(fixes)], Counter())
 
     @app.post("/forget", status_code=204)
     async def forget(person: schemas.ForUser) -> None:
@@ -128,7 +119,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         """Check that the model and its journal can be read."""
         return await service.health()
 
-    @app.get("/status", openapi_extra=_as_query(_USER))
+    @app.get("/status", openapi_extra=describing.query(_USER))
     async def status(request: Request) -> Status:
         """Show what has come from one person's devices, and what was dropped."""
         return await service.status(_query(request, _USER).user)
@@ -148,25 +139,3 @@ def _query(request: Request, adapter: TypeAdapter[Any]) -> Any:
 def _json(answer: Any) -> Response:
     """Skip FastAPI's check of the reply, which the tests make instead."""
     return Response(to_json(answer, inf_nan_mode="null"), media_type="application/json")
-
-
-def _as_query(adapter: TypeAdapter[Any]) -> dict[str, Any]:
-    """Describe a model's fields as OpenAPI query parameters."""
-    model = adapter.json_schema()
-    return {
-        "parameters": [
-            {"name": name, "in": "query", "required": name in model["required"], "schema": schema}
-            for name, schema in model["properties"].items()
-        ]
-    }
-
-
-def _document_security(app: FastAPI) -> None:
-    """Say in the OpenAPI document what `Guard` demands."""
-    document = app.openapi()
-    document["security"] = [{"token": []}]
-    document["components"]["securitySchemes"] = {
-        "token": {"type": "http", "scheme": "bearer"},
-        "password": {"type": "http", "scheme": "basic", "description": "The token as password."},
-        "url": {"type": "apiKey", "in": "query", "name": "token", "description": "Post-only."},
-    }

@@ -25,7 +25,7 @@ BASIC_PATH = "/owntracks"
 #: All that needs no token.
 OPEN_PATH = "/alive"
 #: All that a post-only token opens.
-POSTING_PATHS = frozenset({"/fixes", "/visits", BASIC_PATH})
+POSTING_PATHS = frozenset({"/fixes", "/visits", "/overland", "/osmand", BASIC_PATH})
 
 
 def token_in(path: Path) -> str:

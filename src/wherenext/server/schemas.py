@@ -9,6 +9,7 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationInfo,
@@ -25,13 +26,13 @@ _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzin
 _CLOCK_SLACK = timedelta(days=1)
 
 
-def has_happened(time: datetime) -> bool:
-    """Tell whether a time is credible for an event. One far ahead would stay the latest."""
-    return _EARLIEST <= time <= datetime.now(UTC) + _CLOCK_SLACK
+def credible_times() -> tuple[datetime, datetime]:
+    """Return the bounds of an event's time. One far ahead would stay the latest."""
+    return _EARLIEST, datetime.now(UTC) + _CLOCK_SLACK
 
 
 def _in_the_past(time: datetime) -> datetime:
-    if not has_happened(time):
+    if time > credible_times()[1]:
         raise ValueError("The time is over a day ahead of the server's clock")
     return time
 
@@ -65,6 +66,7 @@ class Fix(ForUser):
     lat: Latitude
     lon: Longitude
     accuracy: Number | None = Field(None, description="In metres.")
+    device: Text | None = Field(None, description="Tells a person's devices apart.")
 
 
 class Visit(ForUser):
@@ -102,6 +104,17 @@ def _not_before(earlier: str, time: datetime | None, info: ValidationInfo) -> da
     if time and info.data.get(earlier) and time < info.data[earlier]:
         raise ValueError(f"The time is before `{earlier}`")
     return time
+
+
+def _listed(sent: Any) -> Any:
+    return [sent] if isinstance(sent, dict) else sent
+
+
+#: A list, or a single one.
+Fixes = Annotated[list[Fix], Field(max_length=MAX_ROWS), BeforeValidator(_listed, list[Fix] | Fix)]
+Visits = Annotated[
+    list[Visit], Field(max_length=MAX_ROWS), BeforeValidator(_listed, list[Visit] | Visit)
+]
 
 
 def fixes_frame(fixes: Sequence[Fix]) -> pl.DataFrame:
@@ -152,6 +165,7 @@ class Answer(BaseModel):
 
 class Receipt(BaseModel):
     received: int = Field(description="How many rows were put on disk, repeats included.")
+    dropped: dict[str, int] = Field({}, description="Rows of no use, by reason. Absent if none.")
 
 
 class Chance(BaseModel):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -16,7 +17,7 @@ from wherenext.server import refitting
 from wherenext.server.access import Caller, caller
 from wherenext.server.live import LiveModel
 from wherenext.server.problems import BusyError, log_failure
-from wherenext.server.schemas import Device, Health, Status
+from wherenext.server.schemas import Device, Health, Receipt, Status
 
 #: How long a change waits for another process to finish writing.
 PATIENCE_S = 20.0
@@ -76,10 +77,21 @@ class Service:
                 dropped=dict(posted.dropped),
             )
 
-    async def record(self, rows: pl.DataFrame) -> None:
-        caller.get().check_may_name(*rows["user"].unique())
-        if rows.height:
-            await self._change(caller.get(), lambda: self._live.record(rows))
+    async def record(
+        self, users: Sequence[str], tables: Sequence[pl.DataFrame], dropped: Counter[str]
+    ) -> Receipt:
+        """Add these people's fixes, visits and names. `dropped` counts what was left out."""
+        caller.get().check_may_name(*users)
+
+        def record() -> None:
+            for rows in tables:
+                if rows.height:
+                    self._live.record(rows)
+            if len(users) == 1:
+                self._live.activity.note_dropped(users[0], +dropped)
+
+        await self._change(caller.get(), record)
+        return Receipt(received=sum(rows.height for rows in tables), dropped=+dropped)
 
     async def forget(self, user: str) -> None:
         caller.get().check_may_name(user)

@@ -15,12 +15,13 @@ _FIX = (ROW, "time", "lat", "lon", "accuracy", "device")
 _VISIT = (ROW, "start", "end", "lat", "lon")
 
 
-def history_of(batch: Any, user: str) -> History:
+def history_of(batch: Any, user: str, reading: Reading | None = None) -> History:
     """Return the fixes and visits in a parsed batch that a known person sent.
 
     Numbers may be quoted. A batch or a value that cannot be read raises an InputError.
+    `reading` gathers the notes.
     """
-    origin = Origin("The Overland batch", Reading(), user, unit="record")
+    origin = Origin("The Overland batch", reading or Reading(), user, unit="record")
     with json_stream.well_shaped(origin.label):
         return parts.assemble(list(_tidy(batch["locations"], origin)))
 

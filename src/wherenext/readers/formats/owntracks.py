@@ -34,13 +34,16 @@ _IN_STORE = re.compile(r"(?:^|/)(?:rec|last|waypoints|config)/([^/]+)/([^/]+)/[^
 _TOPIC = r"^[^/]+/(?<user>[^/]+)/(?<device>[^/]+)"
 
 
-def history_of(messages: Iterable[Any], user: str, device: str | None = None) -> History:
+def history_of(
+    messages: Iterable[Any], user: str, device: str | None = None, reading: Reading | None = None
+) -> History:
     """Return the fixes and names in parsed messages that a known person sent.
 
     Numbers may be quoted. `device` is the app's X-Limit-D header; without it, the topic tells.
     Other types of message are ignored, and a value that cannot be read raises an InputError.
+    `reading` gathers the notes.
     """
-    origin = Origin("OwnTracks", Reading(), user, unit="message")
+    origin = Origin("OwnTracks", reading or Reading(), user, unit="message")
     return parts.assemble(list(_tidy(_table(enumerate(messages, 1)), origin, user, device)))
 
 
