@@ -6,7 +6,6 @@ from making import MONDAY
 
 import wherenext as wn
 from wherenext import localtime
-from wherenext.labels import label_places
 from wherenext.tables import NAMES
 
 TOKYO_MIDNIGHT = MONDAY - timedelta(hours=9)
@@ -32,8 +31,9 @@ def days_of(user, days, first=0):
 
 
 def found(column, visits, names=()):
-    visits, places = wn.find_visits(visits)
-    places = label_places(visits, places.drop("label"), pl.DataFrame(names, NAMES, orient="row"))
+    places = wn.find_visits(
+        visits, names=pl.DataFrame(names, NAMES, orient="row") if names else None
+    )[1]
     return dict(places.select("place", column).drop_nulls().rows())
 
 
@@ -49,7 +49,7 @@ def test_days_off_are_not_working_days():
     assert found("label", days_of("u", 4, first=4)) == {"flat": "home"}
 
 
-def test_a_shared_place_has_no_label():
+def test_the_table_of_all_places_has_only_labels_that_all_visitors_share():
     colleague = days_of("v", 1).filter(place="office")
     assert found("label", pl.concat([days_of("u", 5), colleague])) == {"flat": "home"}
 
@@ -78,3 +78,45 @@ def test_a_name_reaches_each_persons_own_place():
     visits = pl.concat([days_of("u", 1), days_of("v", 1)]).drop("place", "name")
     named = found("name", visits, [("Tower", *SPOTS["office"])])
     assert sorted(place[0] for place in named) == ["u", "v"]
+
+
+def labels(*visits, user="u"):
+    listed = wn.fit(pl.concat(visits), "most-frequent").list_places(user)
+    return dict(listed.drop_nulls("label")["label", "place"].rows())
+
+
+def elsewhere(visits, **places):
+    return visits.with_columns(pl.col("place").replace(places))
+
+
+@pytest.mark.parametrize(("days", "home"), [(6, "flat"), (12, "house"), (115, "house")])
+def test_a_new_home_takes_over_within_two_weeks(days, home):
+    after = elsewhere(days_of("u", days, first=200), flat="house")
+    assert labels(days_of("u", 200), after) == {"home": home, "work": "office"}
+
+
+def test_a_move_to_another_city_shows_in_the_new_job():
+    after = elsewhere(days_of("u", 14, first=70), flat="house", office="plant", gym="pool")
+    weekdays = (pl.col("start") + timedelta(hours=9)).dt.weekday() <= 5
+    after = after.filter(weekdays | (pl.col("place") != "plant"))
+    assert labels(days_of("u", 70), after)["home"] == "house"
+
+
+@pytest.mark.parametrize("days", [7, 14, 25])
+def test_a_holiday_moves_nothing_even_soon_after_a_move(days):
+    moved = elsewhere(days_of("u", 14, first=90), flat="house")
+    away = elsewhere(days_of("u", days, first=104), flat="hotel", office="beach", gym="bar")
+    assert labels(days_of("u", 104), away) == {"home": "flat", "work": "office"}
+    assert labels(days_of("u", 90), moved, away[:42]) == {"home": "house", "work": "office"}
+
+
+def test_each_member_of_a_household_has_it_as_home():
+    guest = days_of("w", 1)
+    for user in "uv":
+        found = labels(days_of("u", 5), days_of("v", 5), guest, user=user)
+        assert found == {"home": "flat", "work": "office"}
+
+
+def test_a_station_where_many_pass_a_night_is_nobodys_home():
+    others = [days_of(f"bike {number}", 1) for number in range(30)]
+    assert labels(days_of("u", 5), *others) == {}

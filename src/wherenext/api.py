@@ -14,12 +14,12 @@ from wherenext.evaluation.harness import BASELINES, Harness
 from wherenext.evaluation.result import Evaluation
 from wherenext.evaluation.splits import Split, boundary, is_training, split_visits
 from wherenext.files import PathLike
-from wherenext.labels import label_places
+from wherenext.gazetteer import every_place
 from wherenext.models.base import MODES, Model, check_modes
 from wherenext.models.creating import create
 from wherenext.models.registry import DEFAULT
 from wherenext.personal import is_personal, refuse_claims
-from wherenext.places import Diary, Observed, PlaceSettings, observe, settle, summarise
+from wherenext.places import Diary, Observed, PlaceSettings, observe, settle
 from wherenext.prediction import sources
 from wherenext.prediction.learning import learn
 from wherenext.prediction.ledger import Ledger, informed
@@ -54,7 +54,7 @@ def find_visits(
     named = _names(names)
     with execution.running_on(client):
         diary = find_diary(source, places, split)
-    return with_visit_ids(diary.visits), label_places(diary.visits, summarise(diary), named)
+    return with_visit_ids(diary.visits), every_place(diary, named)
 
 
 def find_diary(

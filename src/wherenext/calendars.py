@@ -53,7 +53,11 @@ def zone_names(visits: pl.DataFrame) -> pl.Series:
 
 
 def build_calendar(
-    zones: Sequence[str], years: tuple[int, int], country: str | None, weather: pl.DataFrame
+    zones: Sequence[str],
+    years: tuple[int, int],
+    country: str | None,
+    weather: pl.DataFrame,
+    holidays: bool = True,
 ) -> Calendar:
     """Tabulate these zones over those years. `country` replaces the zones' own."""
     zones = zones or ["0"]  # code 0 must always be readable
@@ -68,7 +72,7 @@ def build_calendar(
     days = np.arange(first_day, last_day)
     is_day_off = np.tile((days + _THURSDAY) % 7 >= _SATURDAY, (len(zones), 1))
     for row, zone in zip(is_day_off, zones, strict=True):
-        if code := country or localtime.country_of(zone):
+        if holidays and (code := country or localtime.country_of(zone)):
             with suppress(InputError):  # a country without known holidays keeps its weekends
                 row[:] = np.isin(days, localtime.days_off(code, *years))
     readings = weather.sort("start").select(
@@ -127,16 +131,20 @@ def read_clocks(calendar: Calendar, zones: Ints, instants: Floats) -> np.ndarray
 
 
 def local_calendar(
-    spots: pl.DataFrame, first: datetime, last: datetime, country: str | None = None
+    spots: pl.DataFrame,
+    first: datetime,
+    last: datetime,
+    country: str | None = None,
+    holidays: bool = True,
 ) -> tuple[Calendar, Ints]:
     """Return a calendar from `first` to `last`, and each row's zone in it.
 
-    The rows have lat, lon and utc_offset_min, any of which may be null.
+    The rows have lat, lon and utc_offset_min, any of which may be null. Holidays are slow to load.
     """
     zones = Vocabulary()
     zone = zones.encode(zone_names(spots))
     years = first.year, last.year + 1
-    return build_calendar(list(zones.codes), years, country, WEATHER.to_frame()), zone
+    return build_calendar(list(zones.codes), years, country, WEATHER.to_frame(), holidays), zone
 
 
 def utc_day(seconds: Floats) -> Ints:

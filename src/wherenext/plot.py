@@ -1,13 +1,15 @@
 """Plots for notebooks. Each draws on the axes it is given, or on new ones, and returns them."""
 
 import math
+import textwrap
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
 
-from wherenext.errors import InputError, UnknownUserError
+from wherenext.errors import InputError
 from wherenext.evaluation.result import Evaluation
+from wherenext.gazetteer import title
 from wherenext.prediction.predictor import Predictor
 
 try:
@@ -24,6 +26,7 @@ __all__ = ["comparison", "decision_graph", "places"]
 
 _METRICS = {"acc1": "Acc@1", "acc5": "Acc@5", "acc10": "Acc@10", "mrr": "MRR"}
 _MOST_MOVES = 100
+_LINE_LETTERS = 32
 
 
 def places(
@@ -53,9 +56,9 @@ def places(
             ax.plot(*ends, color="0.6", linewidth=width, alpha=0.6, zorder=1)
     areas = 8 + 300 * table["visits"].to_numpy() / table["visits"][0]
     ax.scatter(table["lon"], table["lat"], areas, alpha=0.8, edgecolors="white", zorder=2)
-    named = table.head(labels).select("place", text=pl.coalesce("name", "label", "place"))
-    for place, text in named.iter_rows():
-        ax.annotate(text, point_of[place], (7, 7), textcoords="offset points", parse_math=False)
+    for row in table.head(labels).to_dicts():
+        text, point = textwrap.fill(title(row), _LINE_LETTERS), point_of[row["place"]]
+        ax.annotate(text, point, (7, 7), textcoords="offset points", parse_math=False)
     middle_lat = cast(float, table["lat"].median())
     ax.set_aspect(1 / max(math.cos(math.radians(middle_lat)), 0.01), adjustable="datalim")
     ax.ticklabel_format(useOffset=False)
@@ -98,19 +101,16 @@ def _places_and_moves(
     source: Predictor | pl.DataFrame, user: str | None
 ) -> tuple[pl.DataFrame, list[tuple[str, str, int]]]:
     """Return the places and, for one person, each origin, place and count, the commonest first."""
+    if isinstance(source, Predictor) and user is not None:
+        table, own = source.list_places(user, one_offs=True), source.visits.filter(user=str(user))
+        moves = own.group_by(pl.col("place").shift().alias("origin"), "place").len()
+        return table, moves.sort("len", "origin", "place", descending=True).head(_MOST_MOVES).rows()
     table = source.places if isinstance(source, Predictor) else source
     if missing := {"place", "name", "label", "lat", "lon", "visits"} - set(table.columns):
         raise InputError(f"This is not a table of places: it lacks {sorted(missing)}.")
-    if user is None:
-        return table, []
-    if not isinstance(source, Predictor):
+    if user is not None:
         raise InputError("A table of places does not say who went. Give a predictor.")
-    own = source.visits.filter(user=str(user))
-    if own.is_empty():
-        raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
-    moves = own.group_by(pl.col("place").shift().alias("origin"), "place").len()
-    table = table.drop("visits").join(own.group_by("place").len("visits"), on="place")
-    return table, moves.sort("len", "origin", "place", descending=True).head(_MOST_MOVES).rows()
+    return table, []
 
 
 def _axes(ax: Axes | None) -> Axes:

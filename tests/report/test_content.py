@@ -8,9 +8,9 @@ from making import MONDAY, sequence
 
 import wherenext as wn
 from wherenext import report
+from wherenext.gazetteer import title
 from wherenext.prediction import explaining
 from wherenext.report import accuracy
-from wherenext.report.person import title
 from wherenext.simulate import simulate, simulate_checkins
 
 
@@ -81,12 +81,19 @@ def test_reasons_do_not_count_a_few_other_peoples_visits(others, monkeypatch):
     assert ("times by 5 people" in words) == (others == 5)
 
 
-def test_titles():
-    assert title("u:3", "Gym", "work", "u") == "Gym"
-    assert title("u:3", None, "work", "u") == "Work"
-    assert title("u.:3", None, None, "u.") == "Place 3"
-    assert title("0123abcd" * 4, None) == "Place 0123abcd"
-    assert title("007", None) == "007"
+@pytest.mark.parametrize(
+    ("place", "name", "label", "expected"),
+    [
+        ("u:3", "Gym", "work", "Gym"),
+        ("u:3", None, "work", "Work"),
+        ("u:3", None, None, "Next to home"),
+        ("49bbd6c0f964a520f4531fe3", None, None, "Next to home"),
+        ("clinic", None, None, "clinic"),
+    ],
+)
+def test_titles(place, name, label, expected):
+    known = {"place": place, "name": name, "label": label, "description": "next to home"}
+    assert title(known) == expected
 
 
 def test_found_places_flow_by_cell_and_name_nobody_else():

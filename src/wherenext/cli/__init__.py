@@ -8,7 +8,16 @@ from typing import Annotated
 
 import typer
 
-from wherenext.cli import evaluating, flow, modelling, predicting, reporting, serving, tables
+from wherenext.cli import (
+    evaluating,
+    flow,
+    modelling,
+    places,
+    predicting,
+    reporting,
+    serving,
+    tables,
+)
 from wherenext.cli.display import note
 from wherenext.cli.stopping import stopping_quietly
 from wherenext.errors import InputError, respelled
@@ -26,6 +35,7 @@ for command in (
     tables.visits,
     modelling.fit,
     predicting.predict,
+    places.places,
     evaluating.evaluate,
     modelling.update,
     modelling.refit,

@@ -67,7 +67,7 @@ def flow(
     }
     if backtest:
         settings |= {} if days is None else {"days": days}
-        tested = flows.backtest(predictor.visits, **settings)
+        tested = flows.backtest(predictor.shown_visits, **settings)
         table, listed = tested.scores, "scores"
         facts: dict[str, Any] = {
             "start": tested.start,
@@ -75,7 +75,7 @@ def flow(
             "covered": tested.covered,
         }
     else:
-        forecast = flows.forecast(predictor.visits, **settings)
+        forecast = flows.forecast(predictor.shown_visits, **settings)
         table, listed, facts = forecast.table, "rows", {"withheld": forecast.withheld}
         if cell is None:
             table = table.update(predictor.places["place", "name"], on="place")
@@ -117,21 +117,24 @@ def _print_scores(tested: "Backtest") -> None:
 def _print_busiest(table: "pl.DataFrame") -> None:
     import polars as pl
 
+    from wherenext.gazetteer import site_titles
+
     kind, expected = table.columns[0], pl.col("expected")
     sites = table.group_by(kind).agg(
         pl.exclude("start", "expected").first(),
         total=expected.sum(),
         peak=pl.col("start").get(expected.arg_max()),
     )
+    busiest = sites.sort(-pl.col("total"), kind).head(_BUSIEST)
+    titles = site_titles(busiest) if kind == "place" else [None] * busiest.height
     rows = (
         (
             site[kind],
-            site.get("name")
-            or ("" if site["lat"] is None else f"{site['lat']:.5f}, {site['lon']:.5f}"),
+            title or ("" if site["lat"] is None else f"{site['lat']:.5f}, {site['lon']:.5f}"),
             f"{site['total']:,.2f}",
             f"{site['peak']:%F %R}Z",
         )
-        for site in sites.sort(-pl.col("total"), kind).head(_BUSIEST).to_dicts()
+        for site, title in zip(busiest.to_dicts(), titles, strict=True)
     )
     typer.echo(f"Arrivals from {table['start'][0]:%F %R}Z to {table['end'][-1]:%F %R}Z.")
     print_table((kind, "where", "expected", "busiest from"), rows, text_columns=2)

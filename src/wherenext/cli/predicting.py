@@ -109,7 +109,7 @@ def _predictions(table: "pl.DataFrame") -> list[str]:
         if row["rank"] == 1:
             lines += _heading(row)
         called = [text for text in (row["name"], row["label"]) if text]
-        title = f"{', '.join(called)} ({row['place']})" if called else row["place"]
+        title = f"{', '.join(called) or row['description']} ({row['place']})"
         where = "" if row["lat"] is None else f"  {row['lat']:.5f}, {row['lon']:.5f}"
         lines.append(f"  {row['rank']:>2}. {row['probability']:6.1%}  {title}{where}")
         if row.get("reasons"):

@@ -11,7 +11,7 @@ import polars as pl
 from wherenext.arrays import Flags, Floats, Ints, plain
 from wherenext.compiled import inner, kernel
 from wherenext.geo import in_space
-from wherenext.personal import personal_id
+from wherenext.personal import is_personal, personal_id
 from wherenext.places.aliases import Key, resolved, targets
 from wherenext.tables import conform
 
@@ -70,7 +70,13 @@ def assign(
     queue = queue.sort("user", maintain_order=True)
 
     is_fixed, has_id = queue["row"].is_null().to_numpy(), queue["place"].is_not_null().to_numpy()
-    is_found = ~has_id | (queue["arrival"].to_numpy() < found.height)
+    is_found = (
+        ~has_id
+        | queue.select((pl.col("arrival") < found.height) & is_personal())
+        .to_series()
+        .fill_null(False)
+        .to_numpy()
+    )
     person = plain(queue["user"].rle_id(), np.int64)
     match, room = np.empty(queue.height, np.int64), np.empty(queue.height, np.int64)
     flags = (plain(flag, np.bool_) for flag in (is_fixed, has_id, is_found))

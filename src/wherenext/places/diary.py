@@ -8,29 +8,57 @@ import polars as pl
 
 from wherenext.arrays import Ints
 from wherenext.geo import metres_between
+from wherenext.personal import is_personal
 from wherenext.places.assignment import ANCHORS
+from wherenext.places.cleaning import at_zero, on_the_globe
 from wherenext.places.tails import TAILS
-from wherenext.tables import VISITS
+from wherenext.tables import OWN_NAMES, VISITS
+
+#: What a person has said of a place. A row that says nothing still keeps the place as it is.
+EDITS = pl.Schema(
+    {
+        "user": pl.String(),
+        "place": pl.String(),
+        "name": pl.String(),
+        "label": pl.String(),
+        "hidden": pl.Boolean(),
+    }
+)
 
 
 @dataclass(frozen=True)
 class Diary:
-    """Three frames, each sorted by `user`, so that any set of people can be cut out of it.
+    """Frames, each sorted by `user`, so that any set of people can be cut out of it.
 
     Attributes:
         visits: Every visit, by user, start, role and place. The place is never null.
         anchors: The places found for each person, which their later stays are matched to.
         tails: The stay detector's state for each person with fixes, their last hour included.
+        edits: What people have said of their places.
+        waypoints: The names that people's own apps give to spots.
     """
 
     visits: pl.DataFrame
     anchors: pl.DataFrame
     tails: pl.DataFrame
+    edits: pl.DataFrame
+    waypoints: pl.DataFrame
 
     @classmethod
     def empty(cls) -> Self:
         """Return a diary of nobody."""
-        return cls(VISITS.to_frame(), ANCHORS.to_frame(), TAILS.to_frame())
+        return cls(*(schema.to_frame() for schema in (VISITS, ANCHORS, TAILS, EDITS, OWN_NAMES)))
+
+
+def with_waypoints(known: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """Return waypoints with more. A new one replaces its person's of that name, or at that spot."""
+    if new.is_empty():
+        return known
+    new = new.drop_nulls().filter(
+        on_the_globe(), ~at_zero(), pl.col("name").str.strip_chars() != ""
+    )
+    both = pl.concat([known.join(new, on=["user", "name"], how="anti"), new[list(OWN_NAMES)]])
+    return both.unique(["user", "lat", "lon"], keep="last").sort(pl.all())
 
 
 def presence(diary: Diary) -> pl.DataFrame:
@@ -59,7 +87,9 @@ def describe(diary: Diary, ids: pl.Series, code: Ints) -> pl.DataFrame:
 
     parts = first_known("lat", "lon"), first_known("name"), first_known("category")
     places = ids.to_frame("place").hstack([column for part in parts for column in part])
-    anchors = diary.anchors.filter(pl.col("known_as").is_null()).select("place", "lat", "lon")
+    anchors = diary.anchors.filter(pl.col("known_as").is_null(), is_personal())[
+        "place", "lat", "lon"
+    ]
     return places.update(anchors, on="place") if anchors.height else places
 
 

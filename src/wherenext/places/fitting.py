@@ -1,6 +1,6 @@
 """From a whole history to a diary: first the stays, then the places."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -9,13 +9,13 @@ from wherenext import execution
 from wherenext.places import cleaning, given, tdado
 from wherenext.places.assignment import ANCHORS, assign
 from wherenext.places.cleaning import Dropped
-from wherenext.places.diary import Diary
+from wherenext.places.diary import EDITS, Diary, with_waypoints
 from wherenext.places.discovery import find_peaks
 from wherenext.places.ordering import in_order, with_ties_in_order
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.tails import TAILS, Tail, advance, stays_frame, tails_frame
 from wherenext.places.twins import with_twins_joined
-from wherenext.tables import INSTANT, VISITS, History, Shard, conform
+from wherenext.tables import INSTANT, OWN_NAMES, VISITS, History, Shard, conform
 
 _OBSERVED = {**VISITS, "settled": INSTANT}
 
@@ -29,11 +29,13 @@ class Observed:
             the visit, or null while one can. A stay's place is null.
         tails: The stay detector's state for each person with fixes.
         pauses: The slow TD-ADO feature points, if that method is in use.
+        waypoints: The names that people's own apps give to spots.
     """
 
     visits: pl.DataFrame
     tails: pl.DataFrame = field(default_factory=TAILS.to_frame)
     pauses: pl.DataFrame = field(default_factory=pl.DataFrame)
+    waypoints: pl.DataFrame = field(default_factory=OWN_NAMES.to_frame)
 
 
 class _Reduced(NamedTuple):
@@ -59,7 +61,7 @@ def observe(history: History, settings: PlaceSettings) -> Observed:
             pl.concat(pauses) if pauses else pl.DataFrame(),
         )
     cleaning.report(dropped)
-    return observed
+    return replace(observed, waypoints=with_waypoints(observed.waypoints, history.names))
 
 
 def settle(observed: Observed, settings: PlaceSettings, training: pl.Series | None = None) -> Diary:
@@ -80,7 +82,9 @@ def settle(observed: Observed, settings: PlaceSettings, training: pl.Series | No
         apart, anchors = assign(learned, anchors, taken, settings.radius_m)
         anchors = with_twins_joined(anchors, apart, settings.radius_m, seniority={}, kept=())
         visits, anchors = assign(visits, anchors, learned, settings.radius_m)
-    return Diary(with_ties_in_order(visits), anchors, observed.tails)
+    return Diary(
+        with_ties_in_order(visits), anchors, observed.tails, EDITS.to_frame(), observed.waypoints
+    )
 
 
 def _reduce(shard: Shard, settings: PlaceSettings) -> _Reduced:

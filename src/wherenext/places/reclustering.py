@@ -76,7 +76,7 @@ def _ids(anchors: pl.DataFrame) -> pl.DataFrame:
 def _is_kept(diary: Diary) -> pl.Series:
     """Mark the anchors of places that must stay as they are, with their aliases."""
     anchors, aliases = diary.anchors, targets(diary.anchors)
-    fixed = anchors.filter(_IS_ALIAS, ~pl.col("clustered"))[_KEY]
+    fixed = pl.concat([anchors.filter(_IS_ALIAS, ~pl.col("clustered"))[_KEY], diary.edits[_KEY]])
     kept = set(resolved(fixed, aliases).iter_rows())
     is_kept = [key in kept for key in resolved(anchors[_KEY], aliases).iter_rows()]
     return pl.Series(is_kept, dtype=pl.Boolean)

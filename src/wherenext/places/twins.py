@@ -71,8 +71,9 @@ def _pairs(anchors: pl.DataFrame, visits: pl.DataFrame, radius_m: float) -> pl.D
         return pl.DataFrame()
     uses = (
         days_filled(stays)
+        .filter(pl.col("label") != "day off")
         .group_by(*_KEY, "label")
-        .agg(days=pl.col("day").n_unique().cast(pl.Int64))
+        .agg(days=pl.len().cast(pl.Int64))
         .sort(-pl.col("days"), "label")
         .unique(_KEY, keep="first")
         .join(visits.group_by(_KEY).len("visits"), on=_KEY)

@@ -1,6 +1,7 @@
 """Adds later history to a diary, without clustering again."""
 
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from wherenext.localtime import DAY_S
 from wherenext.places import cleaning, given
 from wherenext.places.assignment import assign
 from wherenext.places.cleaning import Dropped, Trace
-from wherenext.places.diary import Diary
+from wherenext.places.diary import Diary, with_waypoints
 from wherenext.places.numbering import without_clashing_ids
 from wherenext.places.ordering import in_order
 from wherenext.places.settings import PlaceSettings
@@ -34,7 +35,7 @@ class _Change(NamedTuple):
 
 def people_in(history: History) -> list[str]:
     """Return, sorted, everybody whom a history mentions. This loads its shards."""
-    people = set(history.visits["user"].unique())
+    people = {*history.visits["user"].unique(), *history.names["user"]}
     people.update(*execution.run(_people_in, history.shards, label="Listing people"))
     return sorted(people - {None})
 
@@ -56,7 +57,7 @@ def extend(diary: Diary, history: History, settings: PlaceSettings) -> Diary:
         dropped = sum((change.dropped for change in changes), dropped)
         diary = _with_changes(diary, changes, settings)
     cleaning.report(dropped)
-    return diary
+    return replace(diary, waypoints=with_waypoints(diary.waypoints, history.names))
 
 
 def _people_in(shard: Shard) -> list[str]:
@@ -105,12 +106,12 @@ def _with_changes(diary: Diary, changes: list[_Change], settings: PlaceSettings)
     withdrawn = {user: stays for change in changes for user, stays in change.withdrawn.items()}
     found = {user: stays for change in changes for user, stays in change.found.items()}
     if not found:
-        return Diary(diary.visits, diary.anchors, tails)
+        return replace(diary, tails=tails)
 
     kept = _without(diary.visits, stays_frame(withdrawn))
     stays = conform(given.not_given(stays_frame(found), kept), VISITS)
     stays, anchors = assign(stays, _in_use(diary.anchors, kept), kept, settings.radius_m)
-    return Diary(in_order(pl.concat([kept, stays])), anchors, tails)
+    return replace(diary, visits=in_order(pl.concat([kept, stays])), anchors=anchors, tails=tails)
 
 
 def _with_visits(
@@ -130,7 +131,7 @@ def _with_visits(
     if not detected.is_empty():
         stays = diary.visits.join(detected, on=_IDENTITY, how="semi", maintain_order="left")
         visits = in_order(pl.concat([visits, given.not_given(stays, visits)]))
-    return Diary(visits, anchors, diary.tails)
+    return replace(diary, visits=visits, anchors=anchors)
 
 
 def _without(visits: pl.DataFrame, stays: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """One batch of queries answered, and the answers laid out as a frame or as plain values."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from wherenext import timing
-from wherenext.arrays import NONE, Floats
-from wherenext.models.ranking import Ranking, rank
+from wherenext.arrays import NONE, Floats, Ints
+from wherenext.models.ranking import Ranking
 from wherenext.prediction.explaining import explain
+from wherenext.prediction.hiding import rank_shown
 from wherenext.prediction.learning import Fitted
-from wherenext.prediction.ledger import DETAILS, Details
 from wherenext.prediction.reasons import Reason
 from wherenext.prediction.steps import look_ahead
 from wherenext.query import NextQuery
@@ -39,7 +39,7 @@ class Forecast(NamedTuple):
 def forecast(batch: Batch, world: World, fitted: Fitted, query: NextQuery) -> Forecast:
     """Answer a batch."""
     model, top, times = fitted.model, min(query.top, MAX_CANDIDATES), None
-    ranking = rank(batch, model, top, query.moves_only)
+    ranking = rank_shown(batch, world, model, top, query.moves_only)
     if fitted.timing is not None:
         when = timing.forecast(fitted.timing, batch.timeline, batch.queries, world.around.calendar)
         times = np.concatenate(when, axis=1).round()
@@ -80,24 +80,32 @@ def to_frames(parts: list[Forecast]) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def to_values(
-    answer: Forecast, places: Vocabulary, details_of: Callable[[int], Details]
+    answer: Forecast, places: Vocabulary, details: Callable[[Ints, Ints], dict[str, list[Any]]]
 ) -> dict[str, Any]:
     """Lay out the answer to a single query, without the cost of a frame."""
 
-    def entry(rank: int, code: int, probability: float) -> dict[str, Any]:
-        details = dict(zip(DETAILS, details_of(code), strict=True))
-        return {"rank": rank, "place": places.ids[code], "probability": probability, **details}
+    def entries(ranks: Iterable[int], codes: Ints, probabilities: Floats) -> list[dict[str, Any]]:
+        columns = {
+            "rank": ranks,
+            "place": [places.ids[code] for code in codes],
+            "probability": probabilities.tolist(),
+            **details(np.zeros_like(codes), codes),
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     ranking = answer.ranking
-    ranked = zip(ranking.place[0].tolist(), ranking.probability[0].tolist(), strict=True)
-    listed = [entry(rank, *one) for rank, one in enumerate(ranked, start=1) if one[0] != NONE]
+    count = int((ranking.place[0] != NONE).sum())
+    listed = entries(range(1, count + 1), ranking.place[0, :count], ranking.probability[0, :count])
     for place, reasons in zip(listed, answer.reasons or (), strict=False):
         place["reasons"] = reasons
     none_of_these = max(1 - sum(place["probability"] for place in listed), 0.0)
     if answer.later:
-        later = pl.concat(answer.later).select("step", "rank", "place", "probability")
+        later = pl.concat(answer.later)
+        ahead = entries(later["rank"], later["place"].to_numpy(), later["probability"].to_numpy())
         listed = [{"step": 1, **place} for place in listed]
-        listed += [{"step": step, **entry(*rest)} for step, *rest in later.iter_rows()]
+        listed += [
+            {"step": step, **place} for step, place in zip(later["step"], ahead, strict=True)
+        ]
     times = [math.nan] * len(TIMES) if answer.times is None else answer.times[0].tolist()
     return {
         "places": listed,

@@ -18,19 +18,17 @@ from wherenext import localtime, privacy, readers
 from wherenext import places as placing
 from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
 from wherenext.calendars import utc_day
-from wherenext.labels import label_places
+from wherenext.gazetteer import Details, Gazetteer, shared_details
 from wherenext.personal import belongs_to, is_personal, refuse_claims
-from wherenext.places import Diary, PlaceSettings
+from wherenext.places import Diary, PlaceSettings, edits
+from wherenext.prediction.details import show
+from wherenext.prediction.hiding import hidden_keys
 from wherenext.signals.needs import Needs
 from wherenext.signals.social import mutual
 from wherenext.signals.timeline import Timeline
 from wherenext.signals.world import Context, World
 from wherenext.tables import History, seconds
 
-DETAILS = ("name", "label", "lat", "lon")
-Details = tuple[str | None, str | None, float | None, float | None]
-
-_UNKNOWN: Details = (None, None, None, None)
 _FEW_PEOPLE = 8
 _PARTS = [part.name for part in fields(Diary)]
 
@@ -51,13 +49,8 @@ class _Changed:
     """One person as they are now, where the index has them as they were."""
 
     diary: Diary
-    names: pl.DataFrame
     people: People | None = None
-
-    @cached_property
-    def details(self) -> dict[str, Details]:
-        table = label_places(self.diary.visits, placing.summarise(self.diary), self.names)
-        return dict(zip(table["place"], table.select(DETAILS).iter_rows(), strict=True))
+    gazetteer: Gazetteer | None = None
 
 
 class Ledger:
@@ -70,16 +63,17 @@ class Ledger:
         world: World | None = None,
     ) -> None:
         self.context, self.needs, self.names = context, needs, names
-        self._reset(diary)
+        self.reset(diary)
         if world is not None:
             self.world = self._as_served(world)
 
-    def _reset(self, diary: Diary) -> None:
+    def reset(self, diary: Diary) -> None:
+        """Hold this diary instead, and drop the index."""
         self._diary, self.visit_count = diary, diary.visits.height
         self.latest = _latest(diary)
         self._changed: dict[str, _Changed] = {}
         self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
-        for cache in ("world", "openings", "_indexed", "details", "_detail_lists"):
+        for cache in ("world", "openings", "_indexed", "shared", "_shared_details", "_gazetteer"):
             self.__dict__.pop(cache, None)
 
     @property
@@ -92,13 +86,14 @@ class Ledger:
         """Bring the people who were set aside back into the table."""
         if self._changed:
             others = _without(self._diary, list(self._changed))
-            self._reset(_joined([others, *(change.diary for change in self._changed.values())]))
+            self.reset(_joined([others, *(change.diary for change in self._changed.values())]))
 
     @cached_property
     def world(self) -> World:
         return self._as_served(World(self._diary.visits, self.context, self.needs))
 
     def _as_served(self, world: World) -> World:
+        world.hidden = hidden_keys(self._diary, self.context)
         if self.needs.reads_others:
             world.around = world.around._replace(
                 openings=self._knowing_homes(world.around.openings)
@@ -126,7 +121,7 @@ class Ledger:
             refuse_claims(history.visits, lambda owner: has_own_places(self._diary_of(owner)))
         few = len(history.shards) <= 1 and len(people := placing.people_in(history)) <= _FEW_PEOPLE
         if not few:
-            self._reset(placing.extend(self.diary, history, settings))
+            self.reset(placing.extend(self.diary, history, settings))
         elif people:
             before = _joined([self._diary_of(user) for user in people])
             after = placing.extend(before, history, settings)
@@ -134,7 +129,7 @@ class Ledger:
             self._note_crowd_change(before.visits, after.visits)
             self.latest = max(self.latest, _latest(after))
             for user in people:
-                self._changed[user] = _Changed(_slice(after, user), self.names)
+                self._changed[user] = _Changed(_slice(after, user))
 
     def _note_crowd_change(self, before: pl.DataFrame, after: pl.DataFrame) -> None:
         if self.needs.reads_others and not before.equals(after):
@@ -160,7 +155,7 @@ class Ledger:
         community = self.context.community.copy()
         community[np.arange(len(community)) == self.context.users.codes.get(user, NONE)] = NONE
         self.context = replace(self.context, friends=friends, community=community)
-        self._reset(rest)
+        self.reset(rest)
         visited = set(rest.visits["place"].unique())
         withdrawn = (place for place in self.context.places.codes if belongs_to(place, user))
         return sorted({*theirs, *withdrawn} - visited)
@@ -228,30 +223,46 @@ class Ledger:
         return People(world.timeline, np.arange(size), world.first, world.stop, last_seen, staying)
 
     @cached_property
-    def details(self) -> pl.DataFrame:
-        """The name, label and centre of each place in the index, by code."""
+    def shared(self) -> pl.DataFrame:
+        """What everybody's visits say of each place in the index, by code."""
         codes = self.world.timeline.place
         ids = self.context.places.decode(np.arange(len(self.context.places)))
-        described = placing.describe(self._diary, ids, codes)
-        return label_places(self._diary.visits, described, self.names).select(DETAILS)
+        return shared_details(self._diary, self.names, ids, codes)
 
     @cached_property
-    def _detail_lists(self) -> list[list[Any]]:
-        return [column.to_list() for column in self.details]
+    def _shared_details(self) -> Details:
+        return Details.of(self.shared)
 
-    def details_of(self, code: int, user: str) -> Details:
-        """Return those of one place that is offered to a person, who may have changed since."""
-        place = self.context.places.ids[code] or ""
-        name, label, lat, lon = self._detail_lists
-        indexed = (name[code], label[code], lat[code], lon[code]) if code < len(name) else _UNKNOWN
-        if user in self._changed and (indexed == _UNKNOWN or belongs_to(place, user)):
-            return self._changed[user].details.get(place, indexed)
-        return indexed
+    @cached_property
+    def _gazetteer(self) -> Gazetteer:
+        return Gazetteer(self._diary, self.names, self.world.timeline.place)
+
+    def known(self, user: str | None) -> tuple[Diary, Gazetteer]:
+        """Return the diary and the gazetteer of one person, or of everybody."""
+        if user is None:
+            return self.diary, self._gazetteer
+        change = self._changed.get(user) or _Changed(self._diary_of(user))
+        if change.gazetteer is None:
+            codes, crowded = self._person(user).timeline.place, self._gazetteer.crowded
+            change.gazetteer = Gazetteer(change.diary, self.names, codes, crowded)
+        return change.diary, change.gazetteer
+
+    def details(self, users: Sequence[str], whose: Ints, codes: Ints) -> dict[str, list[Any]]:
+        """Return what is shown of each place to the user that `whose` picks for it.
+
+        Several people must have been merged into the index.
+        """
+        own = self.known(users[0])[1] if users and users[0] in self._changed else self._gazetteer
+        people = np.array([own.people.get(user, len(own.people)) for user in users], np.int64)
+        return show(own, people[whose], codes, self._shared_details, self._are_open)
+
+    def _are_open(self, codes: Ints) -> Flags:
+        return self.openings.are_open(codes)  # which is slow to work out, and seldom needed
 
 
 def declared_homes(diary: Diary) -> list[str]:
     """Return the places that people have said are their homes."""
-    return []
+    return edits.stated(diary).filter(label="home")["place"].to_list()
 
 
 def has_own_places(diary: Diary) -> bool:

@@ -10,8 +10,10 @@ import numpy as np
 from wherenext.models import registry
 from wherenext.models.base import MODES, Model
 from wherenext.models.ranker.first_stage import STORED
+from wherenext.places.diary import EDITS
 from wherenext.prediction.storage import Contents
 from wherenext.privacy import MIN_PEOPLE
+from wherenext.tables import OWN_NAMES
 
 _FIRST_STAGE = "log_probability rank behind_best best rest"
 _FAMILIES = {
@@ -85,7 +87,8 @@ def current(contents: Contents, given: type[Model] | None) -> Contents:
         arrays["model/terms"] = np.array(terms[: len(arrays["model/coefficients"])])
     if "timing/worth" in arrays:
         arrays["timing/traits"] = np.array(_TRAITS.split())
-    return Contents(manifest, contents.tables, arrays)
+    unedited = {"edits": EDITS.to_frame(), "waypoints": OWN_NAMES.to_frame()}
+    return Contents(manifest, contents.tables | unedited, arrays)
 
 
 def _is_built_in(manifest: dict[str, Any], given: type[Model] | None) -> bool:

@@ -5,6 +5,7 @@ import logging
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,17 @@ from wherenext.arrays import Ints
 from wherenext.errors import InputError, UnknownUserError
 from wherenext.evaluation.splits import is_training
 from wherenext.files import PathLike
-from wherenext.labels import label_places
+from wherenext.gazetteer import every_place
 from wherenext.models.base import Model, Training
 from wherenext.models.ranking import rank
-from wherenext.places import Diary, PlaceSettings, recluster, summarise
+from wherenext.places import Diary, PlaceSettings, recluster
 from wherenext.prediction import journal, sources, storage
 from wherenext.prediction.asking import STATUSES, ask
+from wherenext.prediction.details import DETAILS
 from wherenext.prediction.forecast import forecast, to_datetime, to_frames, to_values
 from wherenext.prediction.learning import Fitted, learn
 from wherenext.prediction.ledger import Ledger, declared_homes, informed
+from wherenext.prediction.own_places import OwnPlaces
 from wherenext.prediction.packing import pack, unpack
 from wherenext.prediction.provenance import Provenance, check_replaceable
 from wherenext.prediction.tokens import Tokens
@@ -39,7 +42,7 @@ Users = str | Iterable[str] | None
 _log = logging.getLogger(__name__)
 
 
-class Predictor:
+class Predictor(OwnPlaces):
     """Says where people go next. Get one from `fit` or `load`. Use it from one thread at a time."""
 
     def __init__(
@@ -69,14 +72,13 @@ class Predictor:
 
     @property
     def places(self) -> pl.DataFrame:
-        """Every place, with its centre, radius, totals, name and label."""
-        diary = self._ledger.diary
-        return label_places(diary.visits, summarise(diary), self._ledger.names)
+        """Every place, with its centre, radius, totals, name and label. See also `list_places`."""
+        return every_place(self._ledger.diary, self._ledger.names)
 
     @property
     def history(self) -> History:
         """The visits as input for something else."""
-        return History(self._ledger.diary.visits)
+        return History(self._ledger.diary.visits, names=self._ledger.diary.waypoints)
 
     @property
     def unplaced_history(self) -> History:
@@ -133,9 +135,10 @@ class Predictor:
             later = pl.exclude("as_of", "status", "basis")
             per_query = per_query.with_columns(pl.when(listed["step"] == 1).then(later))
         codes = listed["place"].to_numpy()
+        details = self._ledger.details(names.to_list(), listed["query"].to_numpy(), codes)
         return (
             listed.with_columns(place=self.context.places.decode(codes))
-            .hstack(self._ledger.details[codes])
+            .hstack(pl.DataFrame(details, DETAILS))
             .with_columns(none_of_these=(1 - pl.sum("probability").over(ahead)).clip(0))
             .select(names.gather(listed["query"]).alias("user"), pl.exclude("query"))
             .hstack(per_query)
@@ -168,7 +171,7 @@ class Predictor:
             "as_of": to_datetime(queries.now[0]),
             "status": STATUSES[status[0]],
             "basis": "own" if queries.has_past[0] else "crowd",
-            **to_values(found, self.context.places, lambda code: ledger.details_of(code, user)),
+            **to_values(found, self.context.places, partial(ledger.details, [user])),
         }
 
     def chance(
@@ -349,25 +352,6 @@ class Predictor:
                 f"The model has no visit of {names[int(lost.argmax())]!r} by that time, and "
                 f"{self.model.name} has no shared places to offer. Check the id, or add visits."
             )
-
-    def _find_place(self, place: str, users: pl.Series) -> str:
-        """Look among these people's own places, and then among those that are open to them."""
-        visits, places = self._ledger.diary.visits, self.places
-        theirs = visits.filter(pl.col("user").is_in(users.implode()))["place"].implode()
-        is_own = places["place"].is_in(theirs)
-        codes = self.context.places.encode(places["place"])
-        is_open = pl.Series(self._ledger.openings.are_open(codes))
-        if place in places.filter(is_own | is_open)["place"]:
-            return place
-        called = pl.any_horizontal(pl.col("name", "label").str.to_lowercase() == place.lower())
-        found = places.filter(called, is_own)["place"]
-        if found.is_empty():
-            found = places.filter(called, is_open)["place"]
-        if len(found) != 1:
-            raise InputError(
-                f"{len(found)} places match {place!r}. Give a place id, or a name and one `user=`."
-            )
-        return str(found[0])
 
 
 def _chance(

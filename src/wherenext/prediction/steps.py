@@ -12,6 +12,7 @@ import polars as pl
 from wherenext.arrays import NONE, Ints, offsets
 from wherenext.models.base import Model
 from wherenext.models.ranking import Ranking, rank
+from wherenext.prediction.hiding import is_hidden
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries, Timeline
 from wherenext.signals.world import World
@@ -25,12 +26,15 @@ def look_ahead(
 ) -> Iterator[pl.DataFrame]:
     """Yield query, step, rank, place and probability for steps 2 to `steps`."""
     origin, chance = np.arange(batch.queries.size), np.ones(batch.queries.size)
+    users = batch.queries.user
     for step in range(1, steps + 1):
         paths = _paths(rank(batch, model, max(top, _BRANCHES), moves_only), origin, chance)
         if step > 1:
             places = paths.group_by("query", "place", maintain_order=True).agg(
                 pl.sum("probability")
             )
+            whose = users[places["query"].to_numpy()]
+            places = places.filter(~is_hidden(world, whose, places["place"].to_numpy()))
             places = _likeliest(places, top)
             yield places.with_columns(step=step, rank=pl.col("place").cum_count().over("query"))
         beam = _likeliest(paths, BEAM)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from wherenext import flow
+from wherenext.gazetteer import site_titles, title
 from wherenext.personal import is_personal
 from wherenext.prediction.predictor import Predictor
-from wherenext.report.person import Person, title
+from wherenext.report.person import Person
 
 CELL_M = 500
 BUSIEST = 8
@@ -28,10 +29,9 @@ class BusySites:
     cell_m: int | None
 
 
-def forecast(
-    predictor: Predictor, visits: pl.DataFrame, places: pl.DataFrame, person: Person
-) -> BusySites:
+def forecast(predictor: Predictor, person: Person) -> BusySites:
     """Forecast by shared place or, where most places are one person's own, by map cell."""
+    visits = predictor.shown_visits
     by_cell = visits.select((is_personal() & pl.col("lat").is_not_null()).mean()).item() > 0.5
     cell_m = CELL_M if by_cell else None
     country, min_people = predictor.context.country, predictor.context.min_people
@@ -50,8 +50,9 @@ def forecast(
     if by_cell:
         titles = _cell_titles(busiest, person)
     else:
-        named = busiest["place", "name"].update(places["place", "name"], on="place")
-        titles = [title(place, name) for place, name in named.iter_rows()]
+        sites = busiest.update(predictor.places["place", "name"], on="place")
+        described = sites.with_columns(description=pl.Series(site_titles(sites), dtype=pl.String))
+        titles = [person.titles.get(site["place"]) or title(site) for site in described.to_dicts()]
     busiest = busiest.with_columns(title=pl.Series(titles, dtype=pl.String))
     return BusySites(
         whole, busiest.select("title", "lat", "lon", "total", "start", "expected"), cell_m

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from wherenext.gazetteer import title
 from wherenext.prediction.predictor import Predictor
 from wherenext.query import NextQuery
-from wherenext.report.person import Person, title
+from wherenext.report.person import Person
 
 LISTED = 5
 
@@ -15,7 +16,7 @@ def next_places(predictor: Predictor, person: Person) -> dict[str, Any]:
     listed = [
         entry
         | {
-            "title": person.titles.get(entry["place"]) or title(entry["place"], entry["name"]),
+            "title": title(entry),
             "reasons": [str(reason) for reason in entry["reasons"] if reason.whose != "friends"],
         }
         for entry in answer["places"]

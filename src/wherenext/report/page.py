@@ -98,8 +98,8 @@ def build(
         simulated: Say on the page that the data is made up.
     """
     street_map.tile_origin(tiles)  # a bad address is refused before the long work
-    visits, places = predictor.visits, predictor.places
-    person = Person.among(visits, places, None if user is None else str(user))
+    visits = predictor.visits
+    person = Person.among(predictor, None if user is None else str(user))
     return Report(
         person=person,
         model=predictor.model,
@@ -108,7 +108,7 @@ def build(
         answer=next_places(predictor, person),
         predictability=predictability.measure(person.visits["place"].to_list()),
         accuracy=accuracy.assess(predictor, visits, person.user),
-        busy=busy_sites.forecast(predictor, visits, places, person),
+        busy=busy_sites.forecast(predictor, person),
         tiles=tiles,
         simulated=simulated,
     )

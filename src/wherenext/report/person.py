@@ -1,6 +1,5 @@
 """What one person's own visits say: their places, their moves and their week."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property
@@ -13,23 +12,19 @@ import polars as pl
 from wherenext.arrays import plain
 from wherenext.calendars import local_calendar, read_clocks, zone_names
 from wherenext.errors import UnknownUserError
+from wherenext.gazetteer import title
 from wherenext.geo import metres_between
-from wherenext.personal import belongs_to
+from wherenext.prediction.predictor import Predictor
 from wherenext.tables import seconds
 
 #: How far from a person's last position still counts as their surroundings.
 NEARBY_M = 30_000
 
-_HASH_HEAD = r"^[0-9a-f]{8}(?=[0-9a-f-]{16,}$)"
+#: Stands for all the places that the person has hidden.
+_HIDDEN = ""
 _TICK_S = 15 * 60
 #: A longer stay is usually a logger switched off.
 _LONGEST_STAY_S = timedelta(days=3).total_seconds()
-
-
-def title(place: str, name: str | None, label: str | None = None, user: str = "") -> str:
-    """Call a place by its name, else its label, else its id without the owner or a hash's tail."""
-    short = re.search(r"(?<=:)\d+$" if belongs_to(place, user) else _HASH_HEAD, place)
-    return name or (label and label.title()) or (f"Place {short[0]}" if short else place)
 
 
 @dataclass(frozen=True)
@@ -41,21 +36,23 @@ class Person:
     places: pl.DataFrame
 
     @classmethod
-    def among(cls, visits: pl.DataFrame, places: pl.DataFrame, user: str | None) -> "Person":
+    def among(cls, predictor: Predictor, user: str | None) -> "Person":
         """Pick a person out of everybody: by default, the one with the most visits."""
+        visits = predictor.visits
         if visits.is_empty():
             raise UnknownUserError("The model holds no visits to report on. Add some, or refit.")
         if user is None:
             user = str(visits["user"].mode().min())
-        own = visits.filter(user=user)
-        if own.is_empty():
-            raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
-        # A shared place's totals count other people, so they are counted again.
-        totals = own.group_by("place").agg(visits=pl.len())
-        described = totals.join(places.select("place", "name", "label", "lat", "lon"), on="place")
-        ranked = described.sort("visits", "place", descending=[True, False])
-        titles = [title(row["place"], row["name"], row["label"], user) for row in ranked.to_dicts()]
-        return cls(user, own, ranked.with_columns(title=pl.Series(titles)))
+        listed = predictor.list_places(user, one_offs=True)
+        is_listed = pl.col("place").is_in(listed["place"].implode())
+        own = visits.filter(user=user).with_columns(
+            pl.when(is_listed).then("place").fill_null(_HIDDEN)
+        )
+        titles = pl.Series("title", map(title, listed.to_dicts()), pl.String)
+        places = listed["place", "name", "label", "lat", "lon"].with_columns(titles)
+        places = own.group_by("place").len("visits").join(places, on="place", how="left")
+        ranked = places.sort("visits", "place", descending=[True, False])
+        return cls(user, own, ranked.with_columns(pl.col("title").fill_null("A hidden place")))
 
     @cached_property
     def titles(self) -> dict[str, str]:

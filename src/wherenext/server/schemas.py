@@ -142,6 +142,7 @@ class NextPlace(BaseModel):
     label: str | None = Field(description="Such as `home` or `work`.")
     lat: float | None
     lon: float | None
+    description: str = Field(description="Where it lies and when this person goes, in words.")
     reasons: list[str] = Field([], description="Present with `explain`.")
 
 

@@ -54,6 +54,7 @@ class World:
         self.user = np.repeat(self.people, np.diff(starts))
         self.first, self.stop = np.zeros((2, len(context.users)), np.int64)
         self.first[self.people], self.stop[self.people] = starts[:-1], starts[1:]
+        self.hidden = np.zeros(0, np.int64)  # person << 32 | place, for those not to be listed
         self.years = (9999, 0)
         self._calendar_key: object = None
         self.timeline = self.encode(visits)

@@ -1,0 +1,192 @@
+"""An entry for each person and each place that they have visited, from their own history alone."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from wherenext.arrays import NONE, Floats, Ints
+from wherenext.gazetteer import phrases
+from wherenext.gazetteer.labels import find_labels, without_crowded
+from wherenext.gazetteer.naming import NAME_REACH_M, named
+from wherenext.geo import km_between
+from wherenext.places import Diary, edits
+from wherenext.vocabulary import Vocabulary
+
+#: A venue of check-ins is a point, so a name from further off is a neighbour's.
+_VENUE_REACH_M = 50.0
+#: Habits are worked out for this many entries at a time, when one of them is first described.
+_BLOCK = 8192
+_KEY = ["user", "place"]
+
+
+class Details(NamedTuple):
+    """What is shown of places, as columns. Unknown text is None, and an unknown number NaN."""
+
+    name: Any
+    label: Any
+    lat: Floats
+    lon: Floats
+    category: Any
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> "Details":
+        """Take the columns from a table, with a last row of unknowns for NONE to index."""
+
+        def array(column: pl.Series) -> Any:
+            if column.dtype == pl.String and column.null_count() == len(column):
+                return np.full(len(column) + 1, None)
+            return column.extend_constant(None, 1).to_numpy()
+
+        return cls(*(array(table[name]) for name in cls._fields))
+
+    def take(self, rows: Ints) -> "Details":
+        return Details(*(column[rows] for column in self))
+
+
+class Gazetteer:
+    """The places of the people in a diary, as each of them knows them.
+
+    Attributes:
+        people: Each person's number.
+        table: The entries, by person: user, place, name, label, lat, lon, category, visits and
+            hidden.
+        crowded: The labels that the crowd at a place refutes.
+    """
+
+    def __init__(
+        self,
+        diary: Diary,
+        names: pl.DataFrame,
+        codes: Ints | None = None,
+        crowded: Collection[tuple[str, str]] | None = None,
+    ) -> None:
+        """Index a diary.
+
+        Args:
+            diary: One person, or many.
+            names: Name, lat and lon, for everybody.
+            codes: The number of each visit's place, to `find` entries by.
+            crowded: If the diary holds only some people, what a gazetteer of everybody found.
+        """
+        visits = self._visits = diary.visits
+        runs = visits["user"].rle().struct.unnest()
+        self.people = {user: number for number, user in enumerate(runs["value"])}
+        person = np.repeat(np.arange(runs.height), runs["len"].to_numpy())
+        keys = person << 32 | (Vocabulary().encode(visits["place"]) if codes is None else codes)
+        self._order = np.argsort(keys, kind="stable")
+        keys = keys[self._order]
+        self._starts = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
+        self._keys = keys[self._starts[:-1]]
+        self.person = self._keys >> 32
+        self._habits: dict[int, Any] = {}
+
+        labels, found = find_labels(visits)
+        self.crowded = found if crowded is None else crowded
+        self.table = self._entries(diary, names, without_crowded(labels, self.crowded))
+
+    def find(self, people: Ints, codes: Ints) -> Ints:
+        """Return the entry of each person for each place, or NONE if they have not been there."""
+        if not len(self._keys):
+            return np.full(len(codes), NONE)
+        keys = people << 32 | codes
+        rows = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        return np.where(self._keys[rows] == keys, rows, NONE)
+
+    @cached_property
+    def details(self) -> Details:
+        """The table as arrays, which are much quicker for a few rows."""
+        return Details.of(self.table)
+
+    def describe(self, people: Ints, rows: Ints, places: Details) -> list[str]:
+        """Word each place for a person, given its entry or NONE, and what is shown of it."""
+        details, (home, work) = self.details, self._landmarks[:, people]
+        home, work = np.where(rows == home, NONE, home), np.where(rows == work, NONE, work)
+        home_km, work_km = (
+            km_between(places.lat, places.lon, details.lat[mark], details.lon[mark])
+            for mark in (home, work)
+        )
+        mark = np.where(work_km < home_km, work, home)
+        ways = phrases.bearings(places.lat, places.lon, details.lat[mark], details.lon[mark])
+        marks = zip(ways, details.label[mark], details.name[mark], strict=True)
+        return [
+            (f"{kind}, " if kind else "")
+            + (f"{way} {label or name or 'the most visited place'}, " if way else "")
+            + self._habit(row)
+            for kind, (way, label, name), row in zip(
+                places.category, marks, rows.tolist(), strict=True
+            )
+        ]
+
+    def described(self, rows: Ints) -> pl.Series:
+        """Word these entries."""
+        texts = self.describe(self.person[rows], rows, self.details.take(rows))
+        return pl.Series("description", texts, pl.String)
+
+    def _habit(self, row: int) -> str:
+        if row == NONE:
+            return "not visited yet"
+        block, position = divmod(row, _BLOCK)
+        if block not in self._habits:
+            entries = self.table[block * _BLOCK : (block + 1) * _BLOCK]
+            starts = self._starts[block * _BLOCK : (block + 1) * _BLOCK + 1]
+            visits = self._visits["start", "end"][self._order[starts[0] : starts[-1]]]
+            self._habits[block] = phrases.habits(entries, np.diff(starts), visits)
+        return str(self._habits[block][position])
+
+    @cached_property
+    def _landmarks(self) -> Ints:
+        """The entries that each person's places are told from: home or the most visited, and work.
+
+        The last column is for somebody who has no visit.
+        """
+        is_shown = ~self.table["hidden"].to_numpy() & ~np.isnan(self.details.lat[:-1])
+        is_home, is_work = (
+            self.table["label"].eq_missing(kind).to_numpy() for kind in edits.LABELS
+        )
+        # Of equals the earliest wins, which unlike a place's number owes nothing to other people.
+        merit = np.minimum(np.diff(self._starts), 2**29) + (is_home << 30)
+        merit = is_shown * (merit << 32 | len(self._order) - self._order[self._starts[:-1]])
+        best = np.zeros(len(self.people), np.int64)
+        np.maximum.at(best, self.person, merit)
+        marks = np.full((2, len(self.people) + 1), NONE)
+        for mark, is_it in zip(marks, (merit == best[self.person], is_work), strict=True):
+            rows = np.flatnonzero(is_it & is_shown)
+            mark[self.person[rows]] = rows
+        return marks
+
+    def _first_known(self, *columns: str) -> list[pl.Series]:
+        """Return these columns from each entry's first visit that has the first of them."""
+        visits, count = self._visits, len(self._keys)
+        if visits[columns[0]].null_count() == visits.height:
+            return visits[list(columns)].clear(count).get_columns()
+        rows = pl.Series(self._order[self._starts[:-1]])
+        if visits[columns[0]].has_nulls():
+            known = np.where(visits[columns[0]].is_null(), visits.height, np.arange(visits.height))
+            rows = pl.Series(np.minimum.reduceat(known[self._order], self._starts[:-1]))
+            rows = rows.replace(visits.height, None)
+        return [visits[column].gather(rows) for column in columns]
+
+    def _entries(self, diary: Diary, names: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+        groups = _KEY, ["name"], ["lat", "lon"], ["category"], ["utc_offset_min"], ["end"]
+        table = pl.DataFrame([column for group in groups for column in self._first_known(*group)])
+        spots = diary.anchors.filter(diary.anchors["known_as"].is_null())
+        table = _updated(table, spots[[*_KEY, "lat", "lon"]]).with_columns(
+            visits=pl.Series(np.diff(self._starts), dtype=pl.UInt32),
+            label=pl.lit(None, pl.String),
+            hidden=False,
+            reach_m=pl.when(pl.col("end").is_null()).then(_VENUE_REACH_M).otherwise(NAME_REACH_M),
+        )
+        for given in (names, diary.waypoints):
+            table = table.with_columns(named(table, given))
+        stated = edits.stated(diary)
+        if stated.height:
+            labels = labels.join(stated, on=["user", "label"], how="anti")
+        return _updated(_updated(table, labels), stated).drop("end", "reach_m")
+
+
+def _updated(table: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
+    """Return the table with each value that is given for one of its users and places."""
+    return table.update(changes, on=_KEY) if changes.height and table.height else table

@@ -1,0 +1,112 @@
+"""The calls by which people list and edit their own places."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wherenext.errors import InputError, UnknownUserError
+from wherenext.gazetteer import Gazetteer, own_places
+from wherenext.places import Diary, edits
+from wherenext.places.aliases import targets
+from wherenext.prediction.hiding import hidden_places
+from wherenext.prediction.ledger import Ledger
+
+
+class OwnPlaces:
+    """The part of a `Predictor` that deals with places as people know them.
+
+    An edit holds for one person, who must have visited the place. A place is given by its id or,
+    if that is unique among their places, its name or label.
+    """
+
+    _ledger: Ledger
+    _changing: Callable[[], None]
+
+    @property
+    def shown_visits(self) -> pl.DataFrame:
+        """The visits, but for those to places that their person has hidden."""
+        diary = self._ledger.diary
+        if (hidden := hidden_places(diary)).is_empty():
+            return diary.visits
+        return diary.visits.join(hidden, on=["user", "place"], how="anti", maintain_order="left")
+
+    def list_places(
+        self, user: str | None = None, *, one_offs: bool = False, hidden: bool = False
+    ) -> pl.DataFrame:
+        """Return a row for each place of one person, or of each person, the most visited first.
+
+        Args:
+            user: Whose places to list. By default, everybody's.
+            one_offs: Also list places that were visited once, for under three hours.
+            hidden: Also list hidden places.
+        """
+        table = own_places(*self._known(user))
+        return table.filter(one_offs | ~pl.col("one_off"), hidden | ~pl.col("hidden"))
+
+    def name_place(self, user: str, place: str, name: str | None) -> None:
+        """Give a place a name, which replaces any other. None takes it back."""
+        self._edit(edits.name, user, self._own_place(user, place), name)
+
+    def label_place(self, user: str, place: str, label: str | None) -> None:
+        """Say that a place is the person's "home" or "work". None leaves that to their stays."""
+        self._edit(edits.label, user, self._own_place(user, place), label)
+
+    def hide_place(self, user: str, place: str, hidden: bool = True) -> None:
+        """Keep a place out of the person's lists and answers, or not. Its visits are kept."""
+        self._edit(edits.hide, user, self._own_place(user, place), bool(hidden))
+
+    def merge_places(self, user: str, place: str, into: str) -> None:
+        """Make one place part of another, whose id and centre stay."""
+        self._edit(edits.merge, user, self._own_place(user, place), self._own_place(user, into))
+
+    def unmerge_place(self, user: str, place: str) -> None:
+        """Part a place from the one that it was merged into or is a twin of, given its own id."""
+        self._known(user)
+        self._edit(edits.unmerge, user, str(place))
+
+    def _edit(self, edit: Callable[..., Diary], user: str, *arguments: Any) -> None:
+        self._ledger.reset(edit(self._ledger.diary, str(user), *arguments))
+        self._changing()
+
+    def _known(self, user: str | None) -> tuple[Diary, Gazetteer]:
+        diary, gazetteer = self._ledger.known(None if user is None else str(user))
+        if user is not None and diary.visits.is_empty():
+            raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
+        return diary, gazetteer
+
+    def _own_place(self, user: str, place: str) -> str:
+        diary, gazetteer = self._known(user)
+        return _only(_matches(str(place), gazetteer.table, diary), place)
+
+    def _find_place(self, place: str, users: pl.Series) -> str:
+        """Look among these people's own places, and then among those that are open to them."""
+        ledger = self._ledger
+        diary, gazetteer = ledger.known(None)
+        theirs = gazetteer.table.filter(pl.col("user").is_in(users.implode()))
+        found = _matches(place, theirs.filter(~pl.col("hidden")), diary)
+        if place not in found:
+            is_open = ledger.openings.are_open(np.arange(ledger.shared.height))
+            hidden = theirs.filter("hidden")["place"].implode()
+            shared = ledger.shared.filter(is_open).filter(~pl.col("place").is_in(hidden))
+            others = _matches(place, shared.with_columns(user=pl.lit("")), diary)
+            found = others if place in others or not found else found
+        return _only(found, place, " and one `user=`")
+
+
+def _matches(text: str, places: pl.DataFrame, diary: Diary) -> list[str]:
+    """Return the ids of the places that have this id, else this alias, else this name or label."""
+    if text in places["place"]:
+        return [text]
+    wholes = {(user, to) for (user, alias), to in targets(diary.anchors).items() if alias == text}
+    if wholes and (wholes := wholes.intersection(places["user", "place"].iter_rows())):
+        return list({place for _, place in wholes})
+    called = pl.any_horizontal(pl.col("name", "label").str.to_lowercase() == text.lower())
+    return places.filter(called)["place"].unique().to_list()
+
+
+def _only(found: list[str], text: str, also: str = "") -> str:
+    if len(found) != 1:
+        raise InputError(f"{len(found)} places match {text!r}. Give a place id, or a name{also}.")
+    return found[0]
