@@ -56,7 +56,8 @@ def _track(track: Any, origin: Origin) -> Iterator[tuple[Any, ...]]:
 
 def _accuracies(element: Any) -> Iterator[str | None]:
     """Yield the accuracy of a point, or of each point of a track, from its ExtendedData."""
-    for stated in element.iter("{*}Data", "{*}SimpleData", "{*}SimpleArrayData"):
+    extras = (child for child in element if str(child.tag).endswith("ExtendedData"))
+    for stated in (inner for extra in extras for inner in extra.iter("{*}*")):
         if columns.simplify(stated.get("name", "")) in columns.ACCURACY:
             yield from (value.text for value in stated.findall("{*}value") or [stated])
             return

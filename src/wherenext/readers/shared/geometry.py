@@ -18,6 +18,8 @@ _LIKE_WGS_84 = re.compile(
 )
 #: The end of EPSG:3857, urn:ogc:def:crs:EPSG::3857, .../EPSG/0/3857, or WKT's ID["EPSG",3857]].
 _CODE = re.compile(r'(?i)(EPSG|ESRI|OGC)\W+(?:[\d.]+[:/])?(\w+)"?\]*\s*$')
+_WKT_POINT = r"^POINT ?\((?<lon>[-\d.]+) (?<lat>[-\d.]+)\)$"
+_WKB_POINT, _WKB_BYTES = b"\x01\x01\x00\x00\x00", 21
 _SRID = r"(?i)^SRID=(\d+);"
 
 
@@ -45,11 +47,13 @@ def points(shapes: pl.Series, rows: pl.Series, origin: Origin) -> tuple[pl.Serie
         shapes = shapes.ext.storage()
     if isinstance(shapes.dtype, pl.Struct) and {"x", "y"} <= set(shapes.struct.fields):
         return shapes.struct["y"].alias("lat"), shapes.struct["x"].alias("lon")
+    if shapes.dtype != pl.Binary:
+        shapes = values.present(shapes, origin)
+    if plain := _plain_points(shapes):
+        return plain
 
     import shapely
 
-    if shapes.dtype != pl.Binary:
-        shapes = values.present(shapes, origin)
     parsed = _parse(shapes, origin)
     is_point = shapely.get_type_id(parsed) == shapely.GeometryType.POINT
     is_empty = shapely.is_empty(parsed)
@@ -62,6 +66,17 @@ def points(shapes: pl.Series, rows: pl.Series, origin: Origin) -> tuple[pl.Serie
         check_crs(f"EPSG:{srid}" if srid > 0 else None, origin)
     lon, lat = shapely.bounds(parsed)[:, :2].T
     return pl.Series("lat", lat, nan_to_null=True), pl.Series("lon", lon, nan_to_null=True)
+
+
+def _plain_points(shapes: pl.Series) -> tuple[pl.Series, pl.Series] | None:
+    """Read a column of nothing but x and y, without Shapely's cost of an object for each row."""
+    if shapes.dtype == pl.Binary:
+        if not (shapes.bin.starts_with(_WKB_POINT) & (shapes.bin.size() == _WKB_BYTES)).all():
+            return None
+        pairs = shapes.bin.slice(len(_WKB_POINT)).bin.reinterpret(dtype=pl.Array(pl.Float64, 2))
+        return pairs.arr.get(1).alias("lat"), pairs.arr.get(0).alias("lon")
+    found = shapes.str.extract_groups(_WKT_POINT).struct.unnest()
+    return (found["lat"], found["lon"]) if found["lat"].count() == shapes.count() else None
 
 
 def _parse(shapes: pl.Series, origin: Origin) -> Any:
