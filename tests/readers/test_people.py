@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 import wherenext as wn
 from wherenext.errors import InputError
@@ -109,6 +110,19 @@ def test_a_file_that_stays_behind_is_a_device(tmp_path, other, is_device):
     other.write_csv(tmp_path / "b.csv")
     device = str(tmp_path / "b.csv") if is_device else None
     assert who(read(tmp_path)) == {("me", None), ("me", device)}
+
+
+def test_two_sparse_recordings_of_one_journey_are_one_person():
+    journey = day().with_columns(lat=40 + pl.int_range(96) / 10)
+    later = journey.with_columns(pl.col("time") + timedelta(minutes=4), pl.col("lat") + 0.027)
+    assert who(read([journey[::4], later[::4]])) == {("me", None)}
+
+
+def test_sheets_that_overlap_are_devices(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        for name, fixes in (("ann", ANN), ("bob", BOB)):
+            fixes.with_columns(pl.col("time").dt.epoch("s")).write_excel(book, name)
+    assert who(read(tmp_path / "a.xlsx")) == {("me", "ann"), ("me", "bob")}
 
 
 def test_tracks_that_overlap_are_devices(save, caplog):

@@ -108,7 +108,7 @@ def test_open_meteo_by_the_quarter_hour_and_in_a_workbook(save, tmp_path):
     path = save("a.json", json.dumps({"utc_offset_seconds": 7200, "minutely_15": series}))
     assert read_weather(path).row(0) == (TEN, TEN + HOUR / 4, None, 4)
 
-    rows = [("latitude", "utc_offset_seconds"), ("52.5", "7200"), ("time", "rain (mm)")]
+    rows = [("Latitude", "UTC Offset Seconds"), ("52.5", "7200"), ("Time", "rain (mm)")]
     sheet = pl.DataFrame([*rows, ("2024-06-15 13:00", "5")], orient="row")
     sheet.write_excel(tmp_path / "a.xlsx", include_header=False)
     assert read_weather(tmp_path / "a.xlsx").rows() == [(TEN, TEN + HOUR, None, 5)]

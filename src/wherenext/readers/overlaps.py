@@ -8,11 +8,9 @@ from wherenext.geo import METRES_PER_DEGREE
 
 #: Recordings are compared by the box that each one covers in every slot of this length.
 SLOT_S = 1200
-APART_M = 500
-#: Fewer slots apart may be a wrong fix, or the seam between two recordings.
-MIN_SLOTS = 3
-#: Two recordings are plainly two people if they go their own ways in this share of all slots.
-PEOPLE_SHARE = 0.1
+APART_M = 200
+#: Fewer slots apart, or a smaller share, may be wrong fixes or the seam between two recordings.
+MIN_SLOTS, MIN_SHARE = 3, 0.1
 
 _EDGES = ("south", "north", "west", "east")
 
@@ -43,25 +41,34 @@ def clashes(points: pl.DataFrame) -> list[Clash]:
     )
     a, b = [pl.col(edge) for edge in _EDGES], [pl.col(f"{edge}_b") for edge in _EDGES]
     pair, apart = ["recording", "recording_b"], pl.col("apart")
-    pairs = pairs.with_columns(apart=_gap_m(a, b) > APART_M).sort(*pair, "slot")
+
+    def step_m(box: list[pl.Expr]) -> pl.Expr:
+        steps = (_gap_m(box, [edge.shift(by) for edge in box]) for by in (-1, 1))
+        return pl.max_horizontal(steps).over(pair)
+
+    # On one journey, two recordings with few fixes are up to a step from each other.
+    gap_m = _gap_m(a, b)
+    is_clear = (gap_m <= APART_M) | (gap_m > APART_M + pl.min_horizontal(step_m(a), step_m(b)))
+    pairs = pairs.sort(*pair, "slot").filter(is_clear).with_columns(apart=gap_m > APART_M)
 
     def moves(box: list[pl.Expr]) -> pl.Expr:
         return (_gap_m(box, [edge.first() for edge in box]) > APART_M).any()
 
     # A spell apart begins with the last slot in which the two were together.
     spells = pairs.group_by(*pair, spell=(~apart).cum_sum()).agg(
-        apart.sum(), a_moves=moves(a), b_moves=moves(b)
+        apart.sum(), slots=pl.len(), a_moves=moves(a), b_moves=moves(b)
     )
     totals = spells.group_by(pair).agg(
         apart.sum(),
+        pl.sum("slots"),
         is_a_stiller=(apart * pl.col("a_moves")).sum() < (apart * pl.col("b_moves")).sum(),
         own_ways=(apart * (pl.col("a_moves") & pl.col("b_moves"))).sum(),
     )
-    enough = max(MIN_SLOTS, PEOPLE_SHARE * boxes["slot"].n_unique())
-    found = totals.filter(apart >= MIN_SLOTS).drop("apart").sort(pair)
+    enough = max(MIN_SLOTS, MIN_SHARE * boxes["slot"].n_unique())
+    found = totals.filter(apart >= MIN_SLOTS, apart >= MIN_SHARE * pl.col("slots")).sort(pair)
     return [
         Clash(*((one, two) if is_stiller else (two, one)), own_ways >= enough)
-        for one, two, is_stiller, own_ways in found.iter_rows()
+        for one, two, is_stiller, own_ways in found.drop("apart", "slots").iter_rows()
     ]
 
 

@@ -4,6 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
 
 import polars as pl
 
@@ -12,6 +14,9 @@ from wherenext.readers.shared import shards
 from wherenext.readers.shared.context import Reading
 from wherenext.readers.shared.parts import Part
 from wherenext.tables import SOLE_USER, History
+
+#: A less accurate fix does not show that two recordings are apart.
+_VAGUE_M = 100
 
 
 @dataclass
@@ -86,11 +91,21 @@ def _tell_devices_apart(inputs: Sequence[Input], owner: str, reading: Reading) -
     """Make a device of each file that stays behind, and refuse files that are several people."""
     if reading.user_from and owner in _people(inputs):
         reading.used.add("user_from")
-    if len(inputs) == 1 and not _has_devices(inputs[0]):
+    if len(inputs) == 1 and not any(map(_has_devices, inputs[0].parts)):
         return
-    points, recordings = _points(inputs, owner)
-    if len(recordings) < 2:
+    tables = [
+        (number, table.rename({"start": "time"}) if "start" in table.columns else table)
+        for number, one in enumerate(inputs)
+        for table in (_loaded(part) for part in one.parts if owner in _people_in(part))
+        if {"time", "start"} & set(table.columns)
+    ]
+    spans: list[Any] = sorted(
+        (table["time"].min(), table["time"].max()) for _, table in tables if table.height
+    )
+    is_overlapping = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
+    if not is_overlapping and not any(_has_devices(table) for _, table in tables):
         return
+    points, recordings = _points(tables, owner)
     from wherenext.readers import overlaps
 
     left_behind, roaming = set(), set()
@@ -120,32 +135,29 @@ def _tell_devices_apart(inputs: Sequence[Input], owner: str, reading: Reading) -
     )
 
 
-def _has_devices(one: Input) -> bool:
-    tables = (part for part in one.parts if isinstance(part, pl.DataFrame))
-    return any(table["device"].n_unique() > 1 for table in tables if "device" in table.columns)
+def _has_devices(part: Part) -> bool:
+    is_tagged = isinstance(part, pl.DataFrame) and "device" in part.columns
+    return is_tagged and _loaded(part)["device"].n_unique() > 1
 
 
-def _points(inputs: Sequence[Input], owner: str) -> tuple[pl.DataFrame, list[str | int]]:
+def _points(
+    tables: Sequence[tuple[int, pl.DataFrame]], owner: str
+) -> tuple[pl.DataFrame, list[str | int]]:
     """Return the owner's points, and their recordings: a device, or else the number of an input."""
     frames = []
-    for number, one in enumerate(inputs):
-        for table in (_loaded(part) for part in one.parts if owner in _people_in(part)):
-            if time := next((name for name in ("time", "start") if name in table.columns), None):
-                device = pl.col("device") if "device" in table.columns else pl.lit(None)
-                columns = {
-                    "time": pl.col(time),
-                    "device": device.cast(pl.Categorical),
-                    "number": pl.when(device.is_null()).then(pl.lit(number, pl.UInt32)),
-                }
-                frames.append(table.lazy().filter(user=owner).select("lat", "lon", **columns))
-    if not frames:
-        return pl.DataFrame(), []
+    for number, table in tables:
+        theirs = table.lazy().filter(user=owner)
+        if "accuracy" in table.columns:
+            theirs = theirs.filter(pl.col("accuracy").fill_null(0) <= _VAGUE_M)
+        device = (pl.col("device") if "device" in table.columns else pl.lit(None)).cast(
+            pl.Categorical
+        )
+        unnamed = pl.when(device.is_null()).then(pl.lit(number, pl.UInt32))
+        frames.append(theirs.select("time", "lat", "lon", device=device, number=unnamed))
     points, key = pl.concat(frames).collect(), ["device", "number"]
     keys = points.select(key).unique(maintain_order=True)
     recordings = [number if device is None else device for device, number in keys.iter_rows()]
-    if len(recordings) > 1:
-        points = points.join(keys.with_row_index("recording"), on=key, nulls_equal=True)
-    return points, recordings
+    return points.join(keys.with_row_index("recording"), on=key, nulls_equal=True), recordings
 
 
 def _with_device(table: pl.DataFrame, device: str) -> pl.DataFrame:

@@ -96,7 +96,7 @@ def _load(source: side_tables.Table, reading: Reading) -> tuple[pl.DataFrame, Or
             if format == "json" and _OFFSET.encode() in file.head:
                 return _open_meteo_json(file, origin)
             for rows in _grids(file, format):
-                if any(_OFFSET in row for row in rows[: cells.HEADER_ROWS]):
+                if any(map(_states_offset, rows[: cells.HEADER_ROWS])):
                     table, offset_min = _open_meteo_grid(rows, origin)
                     return table, origin, offset_min
     return *side_tables.load(source, _COLUMNS, reading), None
@@ -115,17 +115,17 @@ def _open_meteo_json(file: inputs.File, origin: Origin) -> tuple[pl.DataFrame, O
             raise InputError(f"{file.label} has no series of temperature or rain. Export one.")
         units = answer.get(f"{period}_units", {})
         named = {f"{name} ({units.get(name, '')})": cells for name, cells in answer[period].items()}
-        return pl.DataFrame(named, strict=False), origin, answer[_OFFSET] // 60
+        return pl.DataFrame(named, strict=False), origin, int(answer[_OFFSET]) // 60
 
 
 def _open_meteo_grid(rows: Grid, origin: Origin) -> tuple[pl.DataFrame, int]:
     """Read the location's two rows, and then the longest series: hourly, if there is one."""
-    top = next(number for number, row in enumerate(rows) if _OFFSET in row)
-    location = dict(zip(rows[top], chain(*rows[top + 1 : top + 2]), strict=False))
-    offset_s = str(location.get(_OFFSET))
+    top = next(number for number, row in enumerate(rows) if _states_offset(row))
+    location = zip(rows[top], chain(*rows[top + 1 : top + 2]), strict=False)
+    offset_s = next((str(cell) for name, cell in location if _states_offset([name])), "")
     if not offset_s.lstrip("-").isdigit():
         raise origin.error(top + 2, f"{_OFFSET} is missing. Export the file again.")
-    headers = [number for number, row in enumerate(rows) if "time" in row[:2]]
+    headers = [number for number, row in enumerate(rows) if "time" in map(str.lower, map(str, row))]
     if not headers:
         raise InputError(f"{origin.label} has no hourly or daily series. Export one of them.")
     first, stop = max(pairwise([*headers, len(rows)]), key=lambda span: span[1] - span[0])
@@ -137,13 +137,17 @@ def _open_meteo_grid(rows: Grid, origin: Origin) -> tuple[pl.DataFrame, int]:
     return pl.DataFrame({ROW: list(body), **series}), int(offset_s) // 60
 
 
+def _states_offset(row: Sequence[str | None]) -> bool:
+    return any(columns.simplify(_OFFSET) in columns.simplify(cell or "") for cell in row)
+
+
 def _grids(file: inputs.File, format: str) -> Iterator[Grid]:
     """Yield the cells of a CSV file that may be Open-Meteo's, or of each sheet of a workbook."""
     if format == "xlsx":
         from wherenext.readers.formats import excel
 
         yield from (grid.rows() for grid in excel.grids(file).values())
-    elif top := next((line for line in delimited.head_lines(file) if _OFFSET in line), None):
+    elif top := next((line for line in delimited.head_lines(file) if _states_offset([line])), None):
         with file.open() as stream:
             lines = stream.read().decode("utf-8-sig").splitlines()
         rows = csv.reader(lines, delimiter=max(",;\t|", key=top.count), skipinitialspace=True)
@@ -151,7 +155,7 @@ def _grids(file: inputs.File, format: str) -> Iterator[Grid]:
 
 
 def _is_open_meteo(raw: dict[str, pl.Series]) -> bool:
-    return "temperature" in raw and raw["temperature"].name.startswith("temperature_2m")
+    return "temperature" in raw and "2m" in columns.simplify(raw["temperature"].name)
 
 
 def _times(raw: dict[str, pl.Series], table: pl.DataFrame, origin: Origin) -> pl.Series:

@@ -89,9 +89,10 @@ def reader(name: str) -> Reader:
 
 def recognise(file: File, *, as_table: bool = False) -> str:
     """Return the name of a file's format. `as_table` takes an app's JSON records for a table."""
+    if not (head := _PREAMBLE.sub(b"", file.head, count=1)):
+        raise NoLocationsError(f"{file.label} is empty.")
     if file.suffix in _BY_SUFFIX:
         return _BY_SUFFIX[file.suffix]
-    head = _PREAMBLE.sub(b"", file.head, count=1)
     if file.suffix == ".geojson" and b'"locations"' not in head:
         return "geojson"
     if re.match(rb'\{\s*["}]|\[\s*[\[{\]]', head):
@@ -104,8 +105,10 @@ def recognise(file: File, *, as_table: bool = False) -> str:
     for name, mark in _AT_START.items():
         if re.match(mark, head):
             return name
-    if not head:
-        raise NoLocationsError(f"{file.label} is empty.")
+    if head.startswith((b"//", b"/*")):
+        raise NoLocationsError(
+            f"{file.label} begins with a comment, which JSON forbids. Remove it."
+        )
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         error = InputError if b"l\0a\0t" in head.lower() else NoLocationsError
         raise error(f"{file.label} is UTF-16 text. Save it again as UTF-8.")

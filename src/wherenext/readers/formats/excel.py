@@ -1,30 +1,22 @@
 """Excel workbooks."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import fastexcel
 import polars as pl
 
 from wherenext.errors import InputError
-from wherenext.readers.shared import cells, columns
-from wherenext.readers.shared.context import ROW, NoLocationsError, Origin
+from wherenext.readers.shared import cells, columns, tracks
+from wherenext.readers.shared.context import ROW, Origin
 from wherenext.readers.shared.inputs import File, check_expansion
 from wherenext.readers.shared.tidy import tidy_table
 
 
 def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read every sheet that holds location history."""
+    origin.unit = "row"
     tables = sheets(file, columns.HISTORY, origin)
-    reasons = []
-    for name, table in tables.items():
-        try:
-            yield tidy_table(table, replace(origin, label=f"{file.label} [{name}]", unit="row"))
-        except NoLocationsError as reason:
-            reasons.append(reason)
-    if reasons and len(reasons) == len(tables):
-        raise reasons[0]
-    origin.reading.note("Sheets skipped for holding no location history", len(reasons))
+    return tracks.read_sections(tables, lambda *sheet: [tidy_table(*sheet)], origin, "Sheets")
 
 
 def sheets(file: File, vocabulary: columns.Vocabulary, origin: Origin) -> dict[str, pl.DataFrame]:

@@ -37,7 +37,7 @@ def read_edits(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
         (
             time_of(item),
             *e7_of(item.get("point")),
-            item.get("accuracyMm", -1) / 1000,
+            float(item.get("accuracyMm", -1)) / 1000,
             edit.get("deviceId"),
         )
         for edit in json_stream.items(file, "timelineEdits.item")

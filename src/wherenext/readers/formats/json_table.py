@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
@@ -54,7 +53,8 @@ def read(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
         for item in chain(first, objects):
             for path, row in _wrapped(item, (), {}, chosen):
                 lists[path].append(row)
-        yield from _tidy_lists(lists, origin)
+        named = {".".join(path): records for path, records in lists.items()}
+        yield from tracks.read_sections(named, tidy_rows, origin, "JSON lists")
 
 
 def rows(file: File) -> Iterator[Row]:
@@ -147,22 +147,3 @@ def _wrapped(
                 yield path, whose | row
                 continue
         yield from _wrapped(child, below, whose, chosen)
-
-
-def _tidy_lists(lists: dict[tuple[str, ...], list[Row]], origin: Origin) -> Iterator[pl.DataFrame]:
-    """Read each list that is history. Those that overlap in time are devices, as tracks are."""
-    fixes, reasons = [], []
-    for number, (path, records) in enumerate(lists.items()):
-        label = f"{origin.label} [{'.'.join(path)}]" if len(lists) > 1 else origin.label
-        try:
-            for table in tidy_rows(records, replace(origin, label=label)):
-                if "time" not in table.columns or "device" in table.columns:
-                    yield table
-                else:
-                    fixes.append(table.with_columns(device=pl.lit(str(number))))
-        except NoLocationsError as reason:
-            reasons.append(reason)
-    if len(reasons) == len(lists):
-        raise reasons[0]
-    origin.reading.note("JSON lists skipped for holding no location history", len(reasons))
-    yield from tracks.with_devices(fixes, [".".join(path) for path in lists], origin)

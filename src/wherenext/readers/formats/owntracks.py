@@ -110,6 +110,10 @@ def _listed(message: dict[str, Any], key: str, kind: type) -> list[Any]:
 def _tidy(
     messages: pl.DataFrame, origin: Origin, user: str | None, device: str | None
 ) -> Iterator[pl.DataFrame]:
+    kind = pl.col("_type").str.strip_chars().str.to_lowercase()
+    messages = messages.with_columns(
+        kind.fill_null(pl.when(pl.col("lat").is_not_null()).then(pl.lit("location")))
+    )
     messages = messages.filter(pl.col("_type").is_in(["location", "waypoint", "transition"]))
     if messages.is_empty():
         return

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from wherenext.errors import InputError
+from wherenext.readers.shared import values
 from wherenext.readers.shared.columns import HISTORY, lacks, match, simplify
 from wherenext.readers.shared.context import NoLocationsError, Origin
 
@@ -85,7 +86,8 @@ def _has_bare_axes(found: dict[str, str], origin: Origin) -> bool:
 
 def _check_not_a_grid(found: dict[str, str], origin: Origin, sample: Sample) -> None:
     y, x = found["lat"], found["lon"]
-    numbers = pl.concat(sample(name).cast(pl.Float64, strict=False) for name in (x, y)).drop_nulls()
+    texts = pl.concat(values.text(sample(name), origin) for name in (x, y))
+    numbers = texts.cast(pl.Float64, strict=False).drop_nulls()
     if len(numbers) and (numbers % 1 == 0).all() and (numbers.abs() < 90e6).all():
         raise InputError(
             f"{origin.label} has only whole numbers in {x} and {y}: cells of a grid or metres, not "
@@ -129,7 +131,7 @@ def _has_places(found: dict[str, str], origin: Origin, sample: Sample) -> bool:
         origin.has_places = "place" in found
         is_located = "lat" in found or "geometry" in found
         if origin.has_places and is_located and "place" not in origin.reading.columns:
-            places = sample(found["place"]).cast(pl.String).replace("", None)
+            places = values.text(sample(found["place"]), origin)
             origin.has_places = 2 * places.count() >= len(places)
             origin.reading.note(
                 f"Tables read as fixes, as most rows have no {found['place']} "

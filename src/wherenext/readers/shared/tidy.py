@@ -14,6 +14,7 @@ from wherenext.tables import FIXES, ROLES, VISITS, conform
 BATCH_RECORDS = 100_000
 DROPPED = "Rows dropped for having no"
 _ROLE_WORDS = {"training": "train", "testing": "test"}
+_SELDOM_STATED = ("accuracy", "valid", "device")
 _MAX_OFFSET_MIN = 18 * 60
 
 
@@ -33,7 +34,11 @@ def tidy_records(
             pl.Series(name, cells, strict=False)
             for name, cells in zip(names, zip(*batch, strict=True), strict=True)
         )
-        yield tidy(table if ROW in names else table.with_row_index(ROW, done + 1), found, origin)
+        empty = {
+            name for name in _SELDOM_STATED if name in found and not table[found[name]].count()
+        }
+        stated = {ours: theirs for ours, theirs in found.items() if ours not in empty}
+        yield tidy(table if ROW in names else table.with_row_index(ROW, done + 1), stated, origin)
         done += len(batch)
 
 

@@ -1,16 +1,45 @@
 """Tells a file's devices from its tracks: one device cannot record two tracks at once."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
+from typing import TypeVar
 
 import polars as pl
 
 from wherenext.readers.shared import shards
-from wherenext.readers.shared.context import Origin
+from wherenext.readers.shared.context import NoLocationsError, Origin
 
 #: Tracks that were cut from one recording may share this much.
 _SEAM = timedelta(minutes=5)
+
+Section = TypeVar("Section")
+
+
+def read_sections(
+    sections: Mapping[str, Section],
+    tidy: Callable[[Section, Origin], Iterable[pl.DataFrame]],
+    origin: Origin,
+    plural: str,
+) -> Iterator[pl.DataFrame]:
+    """Read each sheet or list that holds history. One with fixes of nobody named is a track."""
+    fixes, reasons = [], []
+    for number, (title, section) in enumerate(sections.items()):
+        label = f"{origin.label} [{title}]" if title else origin.label
+        try:
+            for table in tidy(section, replace(origin, label=label)):
+                is_unnamed = "device" not in table.columns and (table["user"] == origin.user).all()
+                if is_unnamed and "time" in table.columns and len(sections) > 1:
+                    fixes.append(table.with_columns(device=pl.lit(str(number))))
+                else:
+                    yield table
+        except NoLocationsError as reason:
+            reasons.append(reason)
+    if reasons and len(reasons) == len(sections):
+        raise reasons[0]
+    origin.reading.note(f"{plural} skipped for holding no location history", len(reasons))
+    yield from with_devices(fixes, list(sections), origin)
 
 
 def with_devices(
