@@ -1,6 +1,7 @@
 """Score the ranker on the published benchmarks and against every other model, or ablate it.
 
-python benchmarks/records.py DATA [--geolife DIR] [--llm-mob DIR] [--only NAME...] [--ablate]
+python benchmarks/records.py DATA [--geolife DIR] [--llm-mob DIR] [--only NAME...]
+                             [--ablate | --privacy]
 
 DATA holds foursquare/nyc.csv.gz, brightkite/ and gowalla/. The ablation uses validation rows only.
 """
@@ -15,6 +16,7 @@ from measuring import show
 
 import wherenext as wn
 from wherenext.models.registry import BUILT_IN
+from wherenext.privacy import MIN_PEOPLE
 from wherenext.signals.needs import FAMILIES
 from wherenext.simulate import simulate
 
@@ -97,15 +99,31 @@ def ablation(name: str, visits: pl.DataFrame, friends: Path | None):
         }
 
 
+def privacy_cost(name: str, visits: pl.DataFrame, friends: Path | None):
+    """Score the ranker when one visitor opens a place to other people, and when five do."""
+    for min_people in (1, MIN_PEOPLE):
+        evaluation = wn.evaluate(visits, friends=friends, min_people=min_people)
+        scores = evaluation.scores.filter(model="ranker", targets="all").row(0, named=True)
+        yield {
+            "data": name,
+            "min_people": min_people,
+            "targets": evaluation.predictions["visit"].n_unique(),
+            **{metric: 100 * scores[metric] for metric in ("acc1", "acc5", "acc10", "mrr")},
+            "among candidates": evaluation.details["ranker"]["among_candidates"],
+        }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--geolife", type=Path, help="Geolife's Data folder")
     parser.add_argument("--llm-mob", type=Path, help="the folder of geolife_{train,valid,test}.csv")
     parser.add_argument("--only", nargs="+", metavar="NAME")
-    parser.add_argument("--ablate", action="store_true")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--ablate", action="store_true")
+    instead.add_argument("--privacy", action="store_true", help="what the privacy rule costs")
     options = parser.parse_args()
-    tables: dict[str, list] = {"ablation": [], "published": [], "others": []}
+    tables: dict[str, list] = {"ablation": [], "privacy": [], "published": [], "others": []}
     for name, visits, friends, per_user in splits.load(
         options.data, options.geolife, options.llm_mob
     ):
@@ -113,6 +131,8 @@ def main() -> None:
             continue
         if options.ablate:
             tables["ablation"] += ablation(name, splits.validation(visits, per_user), friends)
+        elif options.privacy:
+            tables["privacy"] += privacy_cost(name, visits, friends)
         elif name in PUBLISHED:
             tables["published"] += published(name, visits)
         else:

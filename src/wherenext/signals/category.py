@@ -11,8 +11,8 @@ _PARTS = 24 // _PART_H
 
 
 class Column(Signal):
-    kind_share = "Share of visits that were to places of this category."
-    kind_at_this_hour = "The same, in these three hours of the day."
+    kind_share = "Smoothed share of the visits with a category that had this place's."
+    kind_at_this_hour = "The same, in the three hours of the target, or of an hour after `hour`."
     kind_after_this_kind = "The same, after the current place's category."
 
 

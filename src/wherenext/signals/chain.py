@@ -31,7 +31,7 @@ _EDGE = np.dtype([("count", "f8"), ("slot", "i8")])
 
 
 class Column(Signal):
-    """Each comes once for every order k, as `share_1`, `share_2` and so on."""
+    """The person's Markov chains. Each signal comes once for every order k, as `share_k`."""
 
     share = "The place's share of the visits that followed the last k places before."
     support = "How many such visits there were."

@@ -1,5 +1,6 @@
 """What everybody did before the query's UTC day: popularity, pooled moves, and new candidates.
 
+Everybody includes the person, and visits to personal places never count.
 Candidates come from polls, in which the latest few events of a log each vote for their place.
 """
 
@@ -54,15 +55,15 @@ class Column(Signal):
     crowd_visits_recently = "Those visits in the last 45 days."
     crowd_visits_just_now = "Those visits in the last 5 days."
     crowd_days_since = "Days since the latest of them."
-    crowd_hour_fit = "Those around this hour, over an even share."
+    crowd_hour_fit = "Those around the target's hour, or 90 minutes ahead, over an even share."
     crowd_day_fit = "Those on this kind of day, over an even share."
     crowd_moves = "Moves from the current place to it, within a day."
     crowd_move_share = "Their smoothed share of all moves from the current place."
     crowd_moves_back = "Moves from it to the current place."
     crowd_moves_from_previous = "Moves to it from the place before the current one."
-    crowd_nearby = "Its votes among the latest arrivals nearby, weighted by distance."
+    crowd_nearby = "Its count among the latest arrivals within about 600 m, weighted by distance."
     crowd_visits_here = "Everybody's visits to the current place.", OF_THE_QUERY
-    community_share = "Its share of the latest arrivals of the person's community."
+    community_share = "Its share of the latest 64 arrivals of the person's community."
 
 
 class Polls(NamedTuple):

@@ -12,7 +12,7 @@ from wherenext.signals.signal import Signal
 
 class Column(Signal):
     km = "From the current place."
-    km_from_previous = "From the last place that differs from the current one."
+    km_from_previous = "From the last place that differs from the current one, or else from that."
     km_from_base = "From the person's most visited place."
     km_towards_base = "How much nearer to that place it is than the current one."
     km_per_hour = "The speed that it takes to arrive at the given time."

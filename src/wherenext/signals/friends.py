@@ -17,7 +17,7 @@ _FOREVER = 2**40
 
 
 class Column(Signal):
-    friend_score = "Friends' visits, each weighted by the Jaccard index of their friends."
+    friend_score = "Friends' visits, weighted by the Jaccard index of the two lists of friends."
     friend_visits = "Friends' visits to the place."
     friend_days_since = "Days since the latest of them."
 

@@ -40,15 +40,15 @@ class Column(Signal):
     share_of_days = "Its share of the days on which any visit began."
     visits_since = "Visits since its last."
     places_since = "Its position among the candidates, whose latest come first."
-    log_hours_since = "Time since its last visit began."
-    days_since = "Local days since its last visit began."
+    log_hours_since = "Time from the start of its last visit to `at_hour`."
+    days_since = "Local days from the start of its last visit to `at_hour`."
     overdue = "`log_hours_since`, less its usual value on a new day's visit."
     hours_from_last_clock = "Hours on the dial from `at_hour` to its last arrival."
     times_today = "Its visits on the day of `at_hour`."
     twice_a_day = "Smoothed share of its days that had a second visit."
-    repeats = "Smoothed share of its visits that came straight after another."
+    repeats = "Smoothed share of its visits that directly followed a visit to it."
     opens_the_day = "Smoothed share of its visits that were the day's first."
-    log_usual_dwell = "Mean length of its earlier stays."
+    log_usual_dwell = "Mean `log_dwell` of its stays before the person's last visit."
 
 
 _BY_STEPS = numbers(Column.share_3_visits, Column.share_12_visits, Column.share_50_visits)

@@ -35,6 +35,8 @@ _TOTALS = np.dtype([("steps", "i8"), ("current", "i8"), ("offered", "i8")])
 
 
 class Column(Signal):
+    """What every model knows of a candidate."""
+
     visits = "The person's visits to the place."
     is_current = "1 at the place of the last visit."
 

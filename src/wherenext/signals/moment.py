@@ -40,16 +40,16 @@ _MOMENT = np.dtype(
 
 class Column(Signal):
     hour = "Local hour of the query or, during a stay, of its expected end.", OF_THE_QUERY
-    arrived_hour = "Local hour at which the last visit began.", OF_THE_QUERY
+    arrived_hour = "Hour at which the last visit began, on the clock of `hour`.", OF_THE_QUERY
     weekday = "Weekday at `at_hour`, with Monday as 0.", OF_THE_QUERY
     day_off = "1 if that day is a weekend day or a public holiday.", OF_THE_QUERY
     day_off_tomorrow = "1 if the day after that of `hour` is a day off.", OF_THE_QUERY
     hours_to_go = "Hours until an open stay is expected to end.", OF_THE_QUERY
     log_dwell = "Length of the last visit, to its expected end if it is open.", OF_THE_QUERY
-    log_idle = "Time since the last visit ended.", OF_THE_QUERY
+    log_idle = "Time since the last visit ended, or since the last check-in.", OF_THE_QUERY
     log_gap = "Time from the last visit to the target, if that is given.", OF_THE_QUERY
-    log_last_gap = "Time between the last visit and the one before.", OF_THE_QUERY
-    log_usual_gap = "Running mean of the times between visits.", OF_THE_QUERY
+    log_last_gap = "Time between the last visit and the one before, or 0.", OF_THE_QUERY
+    log_usual_gap = "Mean `log_last_gap` over about the last 30 visits.", OF_THE_QUERY
     at_hour = "Local hour of the target if that is given, else `hour`.", OF_THE_QUERY
     days_ahead = "Local days from the start of the last visit to `at_hour`.", OF_THE_QUERY
     history = "The person's visits so far.", OF_THE_QUERY

@@ -26,15 +26,15 @@ class Column(Signal):
     next_lately = "From here, the latest few counting most."
     next_at_this_hour = "From here, at this hour and on this kind of day."
     next_after_this_dwell = "From here, after a stay of this length."
-    next_after_this_gap = "From here, after a gap of this length."
-    next_arriving_then = "From here, arriving at the given hour."
-    next_on_this_route = "From here, having come from the same place."
+    next_after_this_gap = "From here, after a gap like the given one, or longer than the wait."
+    next_arriving_then = "From here, arriving at the given hour, or at any if none is given."
+    next_on_this_route = "From here at about this hour, having come from the same place."
     next_on_such_occasions = "From here, by all of those likenesses at once."
     next_from_next_door = "From within about 150 m, at such times."
     next_from_this_area = "From within about 1 km, at such times."
     next_at_such_times = "From anywhere, at such times."
     such_occasions = "The total of the votes behind `next_on_such_occasions`."
-    log_gap_mismatch = "The closest earlier gap from here to the place, less the given one."
+    log_gap_mismatch = "The closest `log_gap` from here to the place, less the given one or 0."
 
 
 _VOTES = numbers(*(signal for signal in Column if signal.name.startswith("next_")))

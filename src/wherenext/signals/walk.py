@@ -1,5 +1,7 @@
 """MDC-MCM's own two terms: random walks on the person's transition graph, and day intervals.
 
+The parts of a day end at 10:00, 19:00 and midnight.
+
 `walk_r` is the row of the r-th latest place in the r-th power of the transition matrix. To keep a
 step's cost bounded, a walk follows only a place's latest successors and drops specks of mass.
 """
@@ -25,7 +27,7 @@ class Column(Signal):
     walk_1 = "Probability of reaching the place in one step from the latest place."
     walk_2 = "The same in two steps from the place before."
     walk_3 = "The same in three steps from the place before that."
-    interval_share = "Its share of the visits in the target's likely third of the day."
+    interval_share = "Its share of the arrivals in the target's part of the day, or likely parts."
 
 
 _WALKS = numbers(Column.walk_1, Column.walk_2, Column.walk_3)

@@ -17,7 +17,7 @@ _PRIOR_VISITS = 2
 
 
 class Column(Signal):
-    rain_lift = "Its visits in weather as wet or dry, over those expected regardless."
+    rain_lift = "Its visits set out for in weather as wet or dry, over those expected regardless."
     temperature_lift = "The same for weather as cold, mild or warm."
     rain_mm_h = "Rain at the query time.", OF_THE_QUERY
     temperature_c = "Temperature at the query time.", OF_THE_QUERY
