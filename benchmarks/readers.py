@@ -83,6 +83,21 @@ LAYOUTS = {
         ",\n",
         "]}",
     ),
+    "home-assistant": (
+        "a.json",
+        "[[",
+        '{{"entity_id":"person.a","attributes":{{"latitude":{lat},"longitude":{lon}}},'
+        '"last_updated":"{iso}"}}',
+        ",\n",
+        "]]",
+    ),
+    "traccar": (
+        "a.csv",
+        "id,deviceId,protocol,serverTime,deviceTime,fixTime,latitude,longitude,address,accuracy\n",
+        "{epoch},7,osmand,{iso},{iso},{iso},{lat},{lon},1 Road, Town,9.0",
+        "\n",
+        "\n",
+    ),
     "swarm": (
         "a.json",
         '{"items":[',

@@ -95,6 +95,17 @@ def test_unnamed_files_of_several_people_are_refused(tmp_path, other, suffix):
     assert who(read(tmp_path, user_from="file")) == {("ann", None), ("bob", None)}
 
 
+@pytest.mark.parametrize("devices", [(None, None), ("iphone", "iphone"), ("111", "222")])
+def test_people_are_told_apart_over_many_files_and_whatever_their_devices(devices):
+    frames = [
+        fixes.with_columns(pl.col("time") + timedelta(days=days), device=pl.lit(device))
+        for fixes, device in zip((ANN, day(work=48.1)), devices, strict=True)
+        for days in range(8)
+    ]
+    with pytest.raises(InputError, match="different people"):
+        read(frames)
+
+
 @pytest.mark.parametrize(
     ("other", "is_device"),
     [

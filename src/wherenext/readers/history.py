@@ -70,7 +70,7 @@ def read(
             f"`columns=` names {unused[0]}, which the input has no use for: its format has fixed "
             "fields, or the column is for visits and the rows are fixes, or the reverse. Remove it."
         )
-    account = people.settle(given, reading)
+    account = people.identify(given, reading)
     history = parts.assemble([part for one in given for part in one.parts])
     reading.report()
     reading.report_unused("the history")

@@ -64,10 +64,11 @@ def clashes(points: pl.DataFrame) -> list[Clash]:
         is_a_stiller=(apart * pl.col("a_moves")).sum() < (apart * pl.col("b_moves")).sum(),
         own_ways=(apart * (pl.col("a_moves") & pl.col("b_moves"))).sum(),
     )
-    enough = max(MIN_SLOTS, MIN_SHARE * boxes["slot"].n_unique())
     found = totals.filter(apart >= MIN_SLOTS, apart >= MIN_SHARE * pl.col("slots")).sort(pair)
+    # Each person may have a file for every day, so the share is that of all pairs together.
+    is_common = found["own_ways"].sum() >= MIN_SHARE * boxes["slot"].n_unique()
     return [
-        Clash(*((one, two) if is_stiller else (two, one)), own_ways >= enough)
+        Clash(*((one, two) if is_stiller else (two, one)), is_common and own_ways >= MIN_SLOTS)
         for one, two, is_stiller, own_ways in found.drop("apart", "slots").iter_rows()
     ]
 

@@ -24,14 +24,14 @@ class Input:
     """What one file, frame or history gave."""
 
     label: str
-    #: Whose rows they are, if they do not say. None if that is settled.
+    #: Whose rows they are, if they do not say. None if they all do.
     owner: str | None
     parts: list[Part]
     #: The people in it who are named only by their accounts in an app.
     accounts: set[str] = field(default_factory=set)
 
 
-def settle(inputs: Sequence[Input], reading: Reading) -> str | None:
+def identify(inputs: Sequence[Input], reading: Reading) -> str | None:
     """Give rows their final user and device, in place. Return the account that became `me`."""
     by_owner = defaultdict(list)
     for one in inputs:
@@ -105,29 +105,32 @@ def _tell_devices_apart(inputs: Sequence[Input], owner: str, reading: Reading) -
     is_overlapping = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
     if not is_overlapping and not any(_has_devices(table) for _, table in tables):
         return
-    points, recordings = _points(tables, owner)
     from wherenext.readers import overlaps
 
+    points, recordings = _points(tables, owner)
     left_behind, roaming = set(), set()
     for clash in overlaps.clashes(points):
-        stiller, other = recordings[clash.stiller], recordings[clash.other]
-        if isinstance(stiller, int) and isinstance(other, int):
-            if clash.is_two_people and reading.user_from is None:
-                raise InputError(
-                    f"{inputs[other].label} and {inputs[stiller].label} show different people: "
-                    "they overlap in time, far apart, and both move. Give them a user column, or "
-                    'name people with `user_from="file"` or `user_from="folder"`.'
-                )
+        (stiller, device), (other, other_device) = (
+            recordings[clash.stiller],
+            recordings[clash.other],
+        )
+        if clash.is_two_people and stiller != other and reading.user_from is None:
+            raise InputError(
+                f"{inputs[other].label} and {inputs[stiller].label} show different people: they "
+                "overlap in time, far apart, and both move. Give them a user column, or name "
+                'people with `user_from="file"` or `user_from="folder"`.'
+            )
+        if device is None and other_device is None:
             left_behind.add(stiller)
         elif clash.is_two_people:
-            roaming |= {stiller, other}
+            roaming |= {device, other_device}
     reading.note(
         "Devices that overlap in time, far apart, and all move, yet are read as one person's "
         '(if they are several people, add `user_from="device"`)',
         len(roaming),
     )
     for one in (inputs[number] for number in left_behind):
-        one.parts = [_with_device(_loaded(part), one.label) for part in one.parts]
+        one.parts = [_with_device(part, owner, one.label) for part in one.parts]
     reading.note(
         "Files that overlap another in time but far apart, read as one person's other devices "
         '(if they are other people, add `user_from="file"`)',
@@ -142,27 +145,24 @@ def _has_devices(part: Part) -> bool:
 
 def _points(
     tables: Sequence[tuple[int, pl.DataFrame]], owner: str
-) -> tuple[pl.DataFrame, list[str | int]]:
-    """Return the owner's points, and their recordings: a device, or else the number of an input."""
+) -> tuple[pl.DataFrame, list[tuple[Any, ...]]]:
+    """Return the owner's points, and their recordings: the number of an input, and a device."""
     frames = []
     for number, table in tables:
         theirs = table.lazy().filter(user=owner)
         if "accuracy" in table.columns:
             theirs = theirs.filter(pl.col("accuracy").fill_null(0) <= _VAGUE_M)
-        device = (pl.col("device") if "device" in table.columns else pl.lit(None)).cast(
-            pl.Categorical
-        )
-        unnamed = pl.when(device.is_null()).then(pl.lit(number, pl.UInt32))
-        frames.append(theirs.select("time", "lat", "lon", device=device, number=unnamed))
-    points, key = pl.concat(frames).collect(), ["device", "number"]
+        device = pl.col("device") if "device" in table.columns else pl.lit(None)
+        source = {"number": pl.lit(number), "device": device.cast(pl.Categorical)}
+        frames.append(theirs.select("time", "lat", "lon", **source))
+    points, key = pl.concat(frames).collect(), ["number", "device"]
     keys = points.select(key).unique(maintain_order=True)
-    recordings = [number if device is None else device for device, number in keys.iter_rows()]
-    return points.join(keys.with_row_index("recording"), on=key, nulls_equal=True), recordings
+    return points.join(keys.with_row_index("recording"), on=key, nulls_equal=True), keys.rows()
 
 
-def _with_device(table: pl.DataFrame, device: str) -> pl.DataFrame:
-    if "time" not in table.columns:
-        return table
+def _with_device(part: Part, owner: str, device: str) -> Part:
+    if owner not in _people_in(part) or "time" not in (table := _loaded(part)).columns:
+        return part
     stated = pl.col("device").cast(pl.String) if "device" in table.columns else pl.lit(None)
     return shards.compact(table.with_columns(device=pl.coalesce(stated, pl.lit(device))))
 
