@@ -47,19 +47,19 @@ class OwnPlaces:
 
     def name_place(self, user: str, place: str, name: str | None) -> None:
         """Give a place a name, which replaces any other. None takes it back."""
-        self._edit(edits.name, user, self._own_place(user, place), name)
+        self._edit(edits.name, user, self.own_place(user, place), name)
 
     def label_place(self, user: str, place: str, label: str | None) -> None:
         """Say that a place is the person's "home" or "work". None leaves that to their stays."""
-        self._edit(edits.label, user, self._own_place(user, place), label)
+        self._edit(edits.label, user, self.own_place(user, place), label)
 
     def hide_place(self, user: str, place: str, hidden: bool = True) -> None:
         """Keep a place out of the person's lists and answers, or not. Its visits are kept."""
-        self._edit(edits.hide, user, self._own_place(user, place), bool(hidden))
+        self._edit(edits.hide, user, self.own_place(user, place), bool(hidden))
 
     def merge_places(self, user: str, place: str, into: str) -> None:
         """Make one place part of another, whose id and centre stay."""
-        self._edit(edits.merge, user, self._own_place(user, place), self._own_place(user, into))
+        self._edit(edits.merge, user, self.own_place(user, place), self.own_place(user, into))
 
     def unmerge_place(self, user: str, place: str) -> None:
         """Part a place from the one that it was merged into or is a twin of, given its own id."""
@@ -76,7 +76,8 @@ class OwnPlaces:
             raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
         return diary, gazetteer
 
-    def _own_place(self, user: str, place: str) -> str:
+    def own_place(self, user: str, place: str) -> str:
+        """Return the id of one of a person's places."""
         diary, gazetteer = self._known(user)
         return _only(_matches(str(place), gazetteer.table, diary), place)
 

@@ -4,7 +4,6 @@ from collections import Counter
 from datetime import timedelta
 from importlib.metadata import version
 from typing import Annotated, Any
-from urllib.parse import parse_qsl
 
 from fastapi import Body, FastAPI, Request, Response
 from pydantic import TypeAdapter
@@ -20,7 +19,8 @@ from wherenext.server.access import caller
 from wherenext.server.guard import OPEN_PATH, Guard, check_token
 from wherenext.server.live import LiveModel
 from wherenext.server.phones import add_phone_routes
-from wherenext.server.problems import checked, handle_problems
+from wherenext.server.places import add_place_routes
+from wherenext.server.problems import handle_problems
 from wherenext.server.schemas import Answer, Chance, Health, Receipt, Status
 from wherenext.server.service import Service
 
@@ -66,6 +66,7 @@ def create_app(
     app.add_middleware(Guard, token=token, grant_of=service.grant_of)
     handle_problems(app)
     _add_routes(app, service)
+    add_place_routes(app, service)
     add_phone_routes(app, service)
     describing.add_security(app)
     return app
@@ -75,7 +76,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/predict", response_model=Answer, openapi_extra=describing.query(_NEXT))
     async def predict(request: Request) -> Response:
         """Say where one person goes next."""
-        sent = _query(request, _NEXT)
+        sent = queries.read(request, _NEXT)
         return _json(await service.answer(sent.user, queries.keywords(sent)))
 
     # The route above documents it. This one, in front, spares it FastAPI's search for parameters.
@@ -91,7 +92,7 @@ def _add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/chance", response_model=Chance, openapi_extra=describing.query(_CHANCE))
     async def chance(request: Request) -> Response:
         """Say how likely one person is to be at a place in time."""
-        sent = _query(request, _CHANCE)
+        sent = queries.read(request, _CHANCE)
         options = queries.keywords(sent)
         found = await service.read([sent.user], lambda one: one.chance(user=sent.user, **options))
         return _json(found.row(0, named=True))
@@ -122,18 +123,12 @@ def _add_routes(app: FastAPI, service: Service) -> None:
     @app.get("/status", openapi_extra=describing.query(_USER))
     async def status(request: Request) -> Status:
         """Show what has come from one person's devices, and what was dropped."""
-        return await service.status(_query(request, _USER).user)
+        return await service.status(queries.read(request, _USER).user)
 
     @app.get(OPEN_PATH, openapi_extra={"security": []})
     async def alive() -> dict[str, str]:
         """Check that the server answers. This needs no token."""
         return {"status": "ok"}
-
-
-def _query(request: Request, adapter: TypeAdapter[Any]) -> Any:
-    """Read a query. FastAPI's own reading takes half as long as a prediction."""
-    pairs = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
-    return checked(adapter, dict(pairs), "query")
 
 
 def _json(answer: Any) -> Response:

@@ -1,6 +1,6 @@
 """A predictor kept in step with its file and journal, which other processes may write too."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -83,13 +83,17 @@ class LiveModel:
         if "time" in rows.columns:
             self.activity.note_fixes(rows)
 
+    def edit(self, edit: Callable[[Predictor], None]) -> None:
+        """Make a change that no event can hold, and save it."""
+        with self._all_or_nothing():
+            edit(self.predictor)
+            self._save()
+
     def forget(self, user: str) -> None:
         """Remove a person from the model file and the journal."""
         self.activity.forget(user)
         try:
-            with self._all_or_nothing():
-                self.predictor.forget(user)
-                self._save()
+            self.edit(lambda predictor: predictor.forget(user))
         except UnknownUserError:
             self._is_sound = True  # nothing was changed
             self.fold()  # fixes that cleaning dropped are in the journal alone

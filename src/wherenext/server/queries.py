@@ -3,10 +3,13 @@
 from dataclasses import MISSING
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
+from fastapi import Request
 from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, create_model
 
 from wherenext.query import Option, Query, options_of
+from wherenext.server.problems import checked
 from wherenext.server.schemas import ForUser, Instant, Sent, Text
 
 #: The most answers that one request may cost, counting each step ahead as one.
@@ -37,6 +40,12 @@ def for_one(query: type[Query]) -> TypeAdapter[Any]:
 def for_many(query: type[Query]) -> Any:
     """Return the schema of `users` and a query's options."""
     return _with_options(f"{query.__name__}Batch", ForUsers, query)
+
+
+def read(request: Request, adapter: TypeAdapter[Any]) -> Any:
+    """Read a URL's query. FastAPI's own reading takes half as long as a prediction."""
+    pairs = parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+    return checked(adapter, dict(pairs), "query")
 
 
 def keywords(sent: BaseModel) -> dict[str, Any]:

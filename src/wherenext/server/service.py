@@ -93,6 +93,11 @@ class Service:
         await self._change(caller.get(), record)
         return Receipt(received=sum(rows.height for rows in tables), dropped=+dropped)
 
+    async def edit(self, user: str, edit: Callable[[Predictor], None]) -> None:
+        """Change something of one person's, and nobody else's."""
+        caller.get().check_may_name(user)
+        await self._change(caller.get(), lambda: self._live.edit(edit))
+
     async def forget(self, user: str) -> None:
         caller.get().check_may_name(user)
         await self._change(caller.get(), lambda: self._live.forget(user))
