@@ -1,6 +1,7 @@
 """Made-up people whose true places and visits are known, for demos, tests and benchmarks."""
 
 import functools
+import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from wherenext import execution
 from wherenext.arrays import Floats, Ints, offsets
 from wherenext.errors import InputError
 from wherenext.files import PathLike, replacing
-from wherenext.geo import METRES_PER_DEGREE, metres_between
+from wherenext.geo import METRES_PER_DEGREE, in_space, metres_between
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.tables import FIXES, FRIENDS, INSTANT, VISITS, History, conform, seconds
 
@@ -41,6 +42,14 @@ class Score(NamedTuple):
     precision: float
 
 
+class Equipment(NamedTuple):
+    """How everybody is tracked. The arguments of `simulate` say what each part means."""
+
+    interval_s: float
+    filter_m: float
+    tablet_interval_s: float | None
+
+
 @dataclass(frozen=True)
 class Town:
     """The true `visits`, `places` and `friends`, and the fixes that loggers would give."""
@@ -49,16 +58,16 @@ class Town:
     places: pl.DataFrame
     friends: pl.DataFrame
     seed: int
-    interval_s: float
+    equipment: Equipment
 
     @property
     def history(self) -> History:
         """The fixes alone, as shards that are made up when they are loaded."""
         people = self.visits.partition_by("user")
         span_s = np.ptp(self.visits.select(seconds("end")).to_numpy())
-        size = max(1, int(_FIXES_PER_SHARD * self.interval_s / max(span_s, DAY_S)))
+        size = max(1, int(_FIXES_PER_SHARD * self.equipment.interval_s / max(span_s, DAY_S)))
         groups = (people[first : first + size] for first in range(0, len(people), size))
-        shards = [functools.partial(_log, group, self.seed, self.interval_s) for group in groups]
+        shards = [functools.partial(_log, group, self.seed, self.equipment) for group in groups]
         return History(shards=shards)
 
     @functools.cached_property
@@ -97,12 +106,27 @@ class Town:
         return paths
 
 
-def simulate(people: int = 20, days: int = 56, seed: int = 0, interval_s: float = 60) -> Town:
+def simulate(
+    people: int = 20,
+    days: int = 56,
+    seed: int = 0,
+    interval_s: float = 60,
+    *,
+    filter_m: float = 0,
+    tablet_interval_s: float | None = None,
+) -> Town:
     """Simulate people who commute on weekdays, go out at weekends and share their friends' haunts.
 
-    A fix is taken every `interval_s` seconds. The same arguments always give the same town.
+    The same arguments always give the same town.
+
+    Args:
+        interval_s: How often each person's phone takes a fix.
+        filter_m: If above 0, a phone is never off, but reports only this far from its last report.
+        tablet_interval_s: If given, a second device lies at each home and reports this often.
     """
     _require_positive(people=people, days=days, interval_s=interval_s)
+    if tablet_interval_s is not None:
+        _require_positive(tablet_interval_s=tablet_interval_s)
     random = np.random.default_rng(seed)
     places = _lay_out(people, random)
     spots = places["east_m"].to_numpy() + 1j * places["north_m"].to_numpy()
@@ -123,9 +147,8 @@ def simulate(people: int = 20, days: int = 56, seed: int = 0, interval_s: float 
     members = pl.DataFrame({"user": np.arange(people), "circle": circle})
     pairs = members.join(members.rename({"user": "friend"}), on="circle")
     friends = conform(pairs.filter(pl.col("user") != pl.col("friend")), FRIENDS).sort(pl.all())
-    return Town(
-        conform(visits, VISITS), places.drop("east_m", "north_m"), friends, seed, interval_s
-    )
+    equipment = Equipment(interval_s, filter_m, tablet_interval_s)
+    return Town(conform(visits, VISITS), places.drop("east_m", "north_m"), friends, seed, equipment)
 
 
 def _require_positive(**amounts: float) -> None:
@@ -224,21 +247,37 @@ def _timetable(
     return visits
 
 
-def _log(people: list[pl.DataFrame], seed: int, interval_s: float) -> pl.DataFrame:
-    return pl.concat(_log_one(visits, seed, interval_s) for visits in people)
+def _log(people: list[pl.DataFrame], seed: int, equipment: Equipment) -> pl.DataFrame:
+    return pl.concat(_log_one(visits, seed, equipment) for visits in people)
 
 
-def _log_one(visits: pl.DataFrame, seed: int, interval_s: float) -> pl.DataFrame:
-    """Return what a logger records of one person's visits and the straight trips between them."""
-    user = visits["user"][0]
-    random = np.random.default_rng([seed, int(user)])
+def _log_one(visits: pl.DataFrame, seed: int, equipment: Equipment) -> pl.DataFrame:
+    """Return what devices record of one person's visits and the straight trips between them."""
+    interval_s, filter_m, tablet_interval_s = equipment
+    random = np.random.default_rng([seed, int(visits["user"][0])])
     turns_s = visits.select(seconds("start"), seconds("end")).to_numpy() - FIRST_DAY.timestamp()
     time_s = np.arange(0, turns_s[-1, -1], interval_s)
-    start_s, end_s = turns_s.T
-    visit = np.searchsorted(start_s, time_s, side="right") - 1
-    indoors = (time_s > start_s[visit] + 2 * interval_s) & (time_s < end_s[visit] - 2 * interval_s)
-    time_s = time_s[~(indoors & (random.random(visits.height) < SILENT_SHARE)[visit])]
+    if not filter_m:
+        start_s, end_s = turns_s.T
+        visit = np.searchsorted(start_s, time_s, side="right") - 1
+        margin_s = 2 * interval_s
+        indoors = (time_s > start_s[visit] + margin_s) & (time_s < end_s[visit] - margin_s)
+        time_s = time_s[~(indoors & (random.random(visits.height) < SILENT_SHARE)[visit])]
+    phone = _measured(visits, turns_s, time_s, random)
+    if filter_m:
+        phone = phone.filter(reported(phone, filter_m))
+    if tablet_interval_s is None:
+        return phone
+    time_s = np.arange(random.integers(60), turns_s[-1, -1], tablet_interval_s)
+    tablet = _measured(visits[:1], turns_s[:1], time_s, random)
+    named = phone.with_columns(device=pl.lit("phone")), tablet.with_columns(device=pl.lit("tablet"))
+    return pl.concat(named).sort("time", maintain_order=True)
 
+
+def _measured(
+    visits: pl.DataFrame, turns_s: Floats, time_s: Floats, random: np.random.Generator
+) -> pl.DataFrame:
+    """Return noisy fixes, at some times, of a device that is taken to some visits."""
     accuracy_m = NOISE_M * random.lognormal(0, 0.4, len(time_s))
     # A spike is a fix that is kilometres out and does not know it.
     error_m = np.where(random.random(len(time_s)) < SPIKE_SHARE, 5000, accuracy_m)
@@ -250,8 +289,17 @@ def _log_one(visits: pl.DataFrame, seed: int, interval_s: float) -> pl.DataFrame
         for axis, centre in (("lat", CENTRE_LAT), ("lon", CENTRE_LON))
     }
     fixes = pl.DataFrame({"time": time_s, **position, "accuracy": accuracy_m.round(1)})
-    fixes = conform(fixes.with_columns(_instant("time"), user=pl.lit(user)), FIXES)
+    fixes = conform(fixes.with_columns(_instant("time"), user=pl.lit(visits["user"][0])), FIXES)
     return fixes.drop("track", "device")
+
+
+def reported(fixes: pl.DataFrame, filter_m: float) -> pl.Series:
+    """Mark which of one device's sorted fixes lie `filter_m` or more from the last one marked."""
+    marks, last = [], (math.inf,) * 3
+    for point in in_space(fixes["lat"], fixes["lon"]).tolist():
+        marks.append(math.dist(point, last) >= filter_m)
+        last = point if marks[-1] else last
+    return pl.Series(marks, dtype=pl.Boolean)
 
 
 def simulate_checkins(

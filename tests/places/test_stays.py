@@ -13,12 +13,12 @@ from wherenext.places import PlaceSettings, observe, presence, summarise
 def test_two_stops_are_two_visits_and_the_last_is_kept_open():
     fixes = path((0, 0), (30, 0), (40, 5000), (60, 5000))
     assert spans(fit(fixes)) == [("a:1", 0, 30), ("a:2", 40, 60)]
-    assert presence(fit(fixes)).rows() == [("a", at(60), True)]
+    assert presence(fit(fixes)).rows() == [("a", at(60), True, None)]
     assert observe(history(fixes), SETTINGS).visits["settled"].to_list() == [at(36), None]
 
 
 def test_somebody_on_the_road_is_not_staying():
-    assert presence(fit(path((0, 0), (30, 0), (33, 1500)))).rows() == [("a", at(33), False)]
+    assert presence(fit(path((0, 0), (30, 0), (33, 1500)))).rows() == [("a", at(33), False, None)]
 
 
 @pytest.mark.parametrize("warm_up_m", [0, 200])

@@ -5,8 +5,10 @@ Never write these files again: add a migration instead.
 """
 
 import json
+from datetime import datetime, timedelta
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import wherenext as wn
@@ -31,3 +33,27 @@ def test_every_earlier_format_is_among_them():
     assert {f"format-{version}" for version in range(1, VERSION)} <= {
         path.stem for path in RELEASED
     }
+
+
+def test_a_format_1_tail_goes_on_with_new_and_late_fixes(tmp_path):
+    predictor = wn.load(RELEASED[0])
+    user = predictor.visits.drop_nulls("end")["user"][0]
+    before = predictor.visits.filter(user=user)
+    end, lat, lon = before["end", "lat", "lon"].row(-1)
+
+    def fixes(since: datetime, minutes: range, north: float = 0) -> pl.DataFrame:
+        times = [since + timedelta(minutes=minute) for minute in minutes]
+        return pl.DataFrame({"user": user, "time": times, "lat": lat + north, "lon": lon})
+
+    assert predictor.update(fixes(end, range(70, 100), north=0.05)) == {}
+    predictor.save(tmp_path / "new.wherenext")
+    predictor = wn.load(tmp_path / "new.wherenext")
+    assert predictor.update(fixes(end, range(1, 61))) == {}
+    assert predictor.update(fixes(before["start"][0], range(-600, -500), north=0.1)) == {}
+    after = predictor.visits.filter(user=user)
+    assert after[1:-2].equals(before[:-1])
+    assert after["place", "start", "end"].row(-2) == (
+        *before["place", "start"].row(-1),
+        end + timedelta(hours=1),
+    )
+    assert (after["end"] - after["start"]).dt.total_minutes().gather([0, -1]).to_list() == [99, 29]

@@ -7,9 +7,25 @@ import numpy as np
 
 from wherenext.arrays import Flags, Floats
 from wherenext.geo import in_space
-from wherenext.places.cleaning import NO_FIXES, Dropped, Fix, Trace, joined
+from wherenext.places.cleaning import NO_FIXES, Dropped, Fix, Received, Trace, joined, merged
+from wherenext.places.devices import NO_DEVICES, NOT_CARRIED, carried, lay_idle
+from wherenext.places.following import Checkpoint
+from wherenext.places.locating import locate
+from wherenext.places.pages import Page
 from wherenext.places.settings import PlaceSettings
-from wherenext.places.stays import STAY, Stays, as_stays, detect, with_open_stay
+from wherenext.places.spots import NOWHERE
+from wherenext.places.stays import (
+    NEW_DETECTOR,
+    PRESENT,
+    STAY,
+    Detector,
+    Stays,
+    as_stays,
+    chained,
+    conclude,
+    detect,
+    with_open_stay,
+)
 
 #: A shorter silence is no hole: late fixes within it are taken as known already.
 SHORTEST_HOLE_S = 20 * 60.0
@@ -31,8 +47,7 @@ class Seen(NamedTuple):
         if not len(trace.time_s):
             return self
         firsts, lasts = Seen(trace, trace)._bridged()
-        both = Seen(joined(self.firsts, firsts, Dropped()), joined(self.lasts, lasts, Dropped()))
-        return both._bridged()
+        return Seen(joined(self.firsts, firsts), joined(self.lasts, lasts))._bridged()
 
     def _bridged(self) -> "Seen":
         holes = np.flatnonzero(self.firsts.time_s[1:] - self.lasts.time_s[:-1] >= SHORTEST_HOLE_S)
@@ -41,30 +56,96 @@ class Seen(NamedTuple):
         )
 
 
+class Backlog(NamedTuple):
+    """Late fixes, with the first checkpoint and the stays it had closed before any of them came.
+
+    They are worked in afresh whenever there are more, so their order does not matter.
+    """
+
+    page: Page
+    closed: Stays
+
+
 class _Stay(NamedTuple):
     start_s: float
     end_s: float
     lat: float
     lon: float
     settled_s: float
+    heard_lat: float
+    heard_lon: float
+    ahead_north_m: float
+    ahead_east_m: float
 
     def holds(self, time_s: float) -> bool:
         return self.start_s <= time_s <= (self.settled_s if math.isnan(self.end_s) else self.end_s)
 
 
-def backfill(known: Stays, seen: Seen, late: Trace, settings: PlaceSettings) -> Stays:
+def backlogged(backlog: Backlog, late: Received, seen: Seen, dropped: Dropped) -> Backlog:
+    """Return a backlog with more fixes, unless all of them are from times already covered."""
+    start, held = backlog.page
+    covered = seen.holds(late.time_s)
+    known = covered | np.isin(late.time_s, held.time_s)
+    dropped["late fixes from times that are already covered"] += int(known.sum())
+    if covered.all():
+        return backlog
+    page = Page(start, merged([held, late], Dropped()))
+    unused_s = page.fixes.time_s[~_carried_rows(page)]
+    dropped[NOT_CARRIED] += int(np.isin(late.time_s[~known], unused_s).sum())
+    return Backlog(page, backlog.closed)
+
+
+def worked_in(
+    backlog: Backlog, seen: Seen, settings: PlaceSettings
+) -> tuple[Checkpoint, Stays, Seen]:
+    """Return what a backlog makes of the first checkpoint, its stays and the times seen."""
+    (start, fixes), closed = backlog
+    in_a_hole = ~seen.holds(fixes.time_s) & (fixes.time_s < start.detector.latest.time_s)
+    late = fixes.trace.take(_carried_rows(backlog.page) & in_a_hole)
+    if not len(late.time_s):
+        return start, closed, seen
+    detector = start.detector
+    fresh = NEW_DETECTOR._replace(manner=detector.manner)
+    stays = _backfill(with_open_stay(closed, detector), seen, late, fresh, settings)
+    is_open = (stays.start_s <= detector.stay.end_s) & (detector.stay.end_s <= stays.end_s)
+    if is_open.any():
+        start_s = float(stays.start_s[is_open][0])
+        detector = detector._replace(stay=detector.stay._replace(start_s=start_s))
+    elif not np.isnan(detector.stay.start_s):
+        # Only the last fix of the open stay is left: it is a candidate again.
+        spot = detector.stay._replace(start_s=detector.stay.end_s)
+        detector = detector._replace(stay=NOWHERE, candidate=spot, absence=PRESENT)
+    closed = as_stays(stays[~is_open])
+    return Checkpoint(detector, start.devices, len(closed)), closed, seen.including(late)
+
+
+def _carried_rows(page: Page) -> Flags:
+    devices, rows, *_ = carried(page.fixes, NO_DEVICES)
+    return rows & (not lay_idle(devices, page.start.devices))
+
+
+def _backfill(
+    known: Stays, seen: Seen, late: Trace, fresh: Detector, settings: PlaceSettings
+) -> Stays:
     """Return the known stays and those of late fixes, all of which lie in holes of `seen`."""
     stays = [_Stay(*row) for row in known.tolist()]
     holes, rows = np.unique(np.searchsorted(seen.firsts.time_s, late.time_s), return_index=True)
     for hole, first, last in zip(holes, rows, [*rows[1:], None], strict=True):
         opening = Fix(*(column[hole - 1] for column in seen.lasts)) if hole else None
         closing = Fix(*(column[hole] for column in seen.firsts))
-        stays = _fill(stays, opening, late.take(slice(first, last)), closing, settings)
-    return as_stays(np.array(stays, STAY))
+        stays = _fill(stays, opening, late.take(slice(first, last)), closing, fresh, settings)
+    filled = as_stays(np.array(stays, STAY))
+    locate(filled, 0)
+    return filled
 
 
 def _fill(
-    stays: list[_Stay], opening: Fix | None, late: Trace, closing: Fix, settings: PlaceSettings
+    stays: list[_Stay],
+    opening: Fix | None,
+    late: Trace,
+    closing: Fix,
+    fresh: Detector,
+    settings: PlaceSettings,
 ) -> list[_Stay]:
     """Find the stays in one hole, and join them to those that touch its edges."""
     from_s, until_s = opening.time_s if opening else -math.inf, closing.time_s
@@ -75,14 +156,14 @@ def _fill(
         if edge:
             # A stay's centre is better evidence than its last fix, which may have strayed.
             where = stay or edge
-            late = joined(late, Trace.of(Fix(edge.time_s, where.lat, where.lon)), Dropped())
-    detector, closed, _ = detect(late, settings)
-    found = [_Stay(*row) for row in with_open_stay(closed, detector).tolist()]
+            late = joined(late, Trace.of(Fix(edge.time_s, where.lat, where.lon)))
+    detector, closed, _ = detect(late, settings, fresh)
+    found = [_Stay(*row) for row in chained(closed, conclude(detector, settings).stays).tolist()]
 
     if leaving and found and found[0].start_s == from_s:
         found[0] = leaving._replace(end_s=found[0].end_s, settled_s=found[0].settled_s)
     elif leaving:
-        found.insert(0, leaving)
+        found.insert(0, leaving._replace(end_s=from_s) if leaving.end_s > from_s else leaving)
     if arriving and found and found[-1].end_s == until_s:
         found[-1] = arriving._replace(start_s=found[-1].start_s)
     elif arriving:

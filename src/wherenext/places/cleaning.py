@@ -1,6 +1,7 @@
 """Puts each person's fixes in order, and drops those that cannot be right."""
 
 import logging
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -16,6 +17,9 @@ from wherenext.geo import METRES_PER_DEGREE, haversine_m
 TOP_SPEED_M_S = 350.0
 #: A fix that claims to be less accurate than both this and the radius is dropped.
 WORST_ACCURACY_M = 100.0
+#: Positions are rounded to about a centimetre, so that they can be kept as small whole numbers.
+UNITS_PER_DEGREE = 1e7
+_READ = ("user", "time", "lat", "lon", "device")
 
 #: How many rows were left out, by a description such as "fixes at 0,0".
 Dropped = Counter[str]
@@ -30,7 +34,7 @@ class Fix(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """One person's fixes."""
+    """The way that one person went, with one fix for each instant."""
 
     time_s: Floats
     lat: Floats
@@ -46,7 +50,29 @@ class Trace(NamedTuple):
         return type(self)(*(column[rows] for column in self))
 
 
+class Received(NamedTuple):
+    """One person's fixes from all their devices, by time and then device.
+
+    A device is a hash of its name, or 0 if it has none.
+    """
+
+    time_s: Floats
+    lat: Floats
+    lon: Floats
+    device: Ints
+
+    def take(self, rows: slice | Flags | Ints) -> Self:
+        """Return some of the fixes."""
+        return type(self)(*self.trace.take(rows), self.device[rows])
+
+    @property
+    def trace(self) -> Trace:
+        """The fixes without their devices."""
+        return Trace(self.time_s, self.lat, self.lon)
+
+
 NO_FIXES = Trace.of()
+NOTHING_RECEIVED = Received(*NO_FIXES, np.zeros(0, np.int64))
 
 
 def report(dropped: Dropped) -> None:
@@ -66,35 +92,56 @@ def at_zero() -> pl.Expr:
     return pl.col("lat").eq_missing(0) & pl.col("lon").eq_missing(0)
 
 
-def traces(fixes: pl.DataFrame, radius_m: float, dropped: Dropped) -> Iterator[tuple[str, Trace]]:
-    """Yield each person's usable fixes in time order, one for each instant."""
+def by_person(
+    fixes: pl.DataFrame, radius_m: float, dropped: Dropped
+) -> Iterator[tuple[str, Received]]:
+    """Yield each person's usable fixes in order, one for each instant and device."""
     fixes = _usable(fixes, max(WORST_ACCURACY_M, radius_m), dropped)
     people = fixes["user"].rle().struct.unnest()
     if people["value"].n_unique() < people.height:
         fixes = fixes.sort("user", maintain_order=True)
         people = fixes["user"].rle().struct.unnest()
-    everybody = Trace(
+    everybody = Received(
         fixes["time"].dt.epoch("us").to_numpy() / 1e6,
         plain(fixes["lat"], np.float64),
         plain(fixes["lon"], np.float64),
+        _device_codes(fixes),
     )
     bounds = offsets(people["len"].to_numpy())
     for user, first, last in zip(people["value"], bounds, bounds[1:], strict=False):
-        yield user, in_time_order(everybody.take(slice(first, last)), dropped)
+        yield user, _in_order(everybody.take(slice(first, last)), dropped)
 
 
-def in_time_order(trace: Trace, dropped: Dropped) -> Trace:
-    """Sort a trace and keep one fix for each instant, reusing its arrays if it can."""
-    if (trace.time_s[1:] < trace.time_s[:-1]).any():
-        trace = trace.take(np.argsort(trace.time_s, kind="stable"))
-    distinct = _squeeze_repeats(trace)
-    dropped["fixes that repeat a timestamp"] += len(trace.time_s) - distinct
-    return trace.take(slice(distinct))
+def merged(parts: list[Received], dropped: Dropped) -> Received:
+    """Return several lots of one person's fixes as one. Each must be in order already."""
+    if len(parts) == 1:
+        return parts[0]
+    return _in_order(Received(*map(np.concatenate, zip(*parts, strict=True))), dropped)
 
 
-def joined(first: Trace, second: Trace, dropped: Dropped) -> Trace:
-    """Return the fixes of two traces as one."""
-    return in_time_order(Trace(*map(np.concatenate, zip(first, second, strict=True))), dropped)
+def joined(first: Trace, second: Trace) -> Trace:
+    """Return the fixes of two traces as one. Where both have an instant, the first counts."""
+    both = Trace(*map(np.concatenate, zip(first, second, strict=True)))
+    return both.take(np.unique(both.time_s, return_index=True)[1])
+
+
+def _device_codes(fixes: pl.DataFrame) -> Ints:
+    if "device" not in fixes.columns or not fixes["device"].count():
+        return np.zeros(fixes.height, np.int64)
+    names = fixes["device"].cast(pl.String).fill_null("")
+    codes = {name: zlib.crc32(name.encode()) for name in names.unique()}
+    return plain(names.replace_strict(codes, return_dtype=pl.Int64), np.int64)
+
+
+def _in_order(fixes: Received, dropped: Dropped) -> Received:
+    """Sort fixes and keep one for each instant and device, reusing their arrays if it can."""
+    if (fixes.device != fixes.device[:1]).any():
+        fixes = fixes.take(np.lexsort((fixes.device, fixes.time_s)))
+    elif (fixes.time_s[1:] < fixes.time_s[:-1]).any():
+        fixes = fixes.take(np.argsort(fixes.time_s, kind="stable"))
+    distinct = _squeeze_repeats(fixes.trace, fixes.device)
+    dropped["fixes that repeat a timestamp"] += len(fixes.time_s) - distinct
+    return fixes.take(slice(distinct))
 
 
 def _usable(fixes: pl.DataFrame, worst_accuracy_m: float, dropped: Dropped) -> pl.DataFrame:
@@ -107,7 +154,7 @@ def _usable(fixes: pl.DataFrame, worst_accuracy_m: float, dropped: Dropped) -> p
         vague = pl.col("accuracy").fill_nan(None).fill_null(0) > worst_accuracy_m
         faults[f"fixes with a stated accuracy worse than {worst_accuracy_m:g} m"] = vague
     found = fixes.select(**faults)
-    fixes = fixes[["user", "time", "lat", "lon"]]
+    fixes = fixes[[name for name in fixes.columns if name in _READ]]
     faulty = None
     for fault in found:
         if fault.any():
@@ -117,20 +164,24 @@ def _usable(fixes: pl.DataFrame, worst_accuracy_m: float, dropped: Dropped) -> p
 
 
 @kernel
-def _squeeze_repeats(trace: Trace) -> int:
-    """Move one fix of each instant to the front, and return how many there are.
+def _squeeze_repeats(trace: Trace, device: Ints) -> int:
+    """Move one rounded fix of each instant and device to the front, and return their number.
 
     The southernmost is kept: unlike the first, it does not depend on the order of arrival.
     """
     count = 0
     for row in range(len(trace.time_s)):
-        fix = fix_at(trace, row)
-        if count > 0 and fix.time_s == trace.time_s[count - 1]:
+        time_s, lat, lon = fix_at(trace, row)
+        lat = np.rint(lat * UNITS_PER_DEGREE) / UNITS_PER_DEGREE
+        lon = np.rint(lon * UNITS_PER_DEGREE) / UNITS_PER_DEGREE
+        if count > 0 and time_s == trace.time_s[count - 1] and device[row] == device[count - 1]:
             rival = fix_at(trace, count - 1)
-            if fix.lat > rival.lat or (fix.lat == rival.lat and fix.lon > rival.lon):
+            if lat > rival.lat or (lat == rival.lat and lon > rival.lon):
                 continue
             count -= 1
-        trace.time_s[count], trace.lat[count], trace.lon[count] = fix
+        trace.time_s[count], trace.lat[count], trace.lon[count] = time_s, lat, lon
+        if device[count] != device[row]:  # memory that is never written is never allotted
+            device[count] = device[row]
         count += 1
     return count
 
@@ -142,10 +193,21 @@ def fix_at(trace: Trace, row: int) -> Fix:
 
 
 @inner
+def metres_apart(one: Fix, other: Fix) -> float:
+    """Return the distance between two fixes."""
+    return haversine_m(one.lat, one.lon, other.lat, other.lon)
+
+
+@inner
+def are_near(one: Fix, other: Fix, distance_m: float) -> bool:
+    """Tell whether two fixes lie within a distance, mostly without working it out."""
+    at_most_degrees = abs(other.lat - one.lat) + abs(other.lon - one.lon)
+    return at_most_degrees * METRES_PER_DEGREE <= distance_m or (
+        metres_apart(one, other) <= distance_m
+    )
+
+
+@inner
 def too_fast(earlier: Fix, later: Fix) -> bool:
     """Tell whether nobody could have travelled from one fix to the other."""
-    reach_m = TOP_SPEED_M_S * (later.time_s - earlier.time_s)
-    at_most_degrees = abs(later.lat - earlier.lat) + abs(later.lon - earlier.lon)
-    if at_most_degrees * METRES_PER_DEGREE <= reach_m:
-        return False
-    return haversine_m(earlier.lat, earlier.lon, later.lat, later.lon) > reach_m
+    return not are_near(earlier, later, TOP_SPEED_M_S * (later.time_s - earlier.time_s))

@@ -33,7 +33,7 @@ class Diary:
     Attributes:
         visits: Every visit, by user, start, role and place. The place is never null.
         anchors: The places found for each person, which their later stays are matched to.
-        tails: The stay detector's state for each person with fixes, their last hour included.
+        tails: For each person with fixes, their stays and the recent fixes that those came from.
         edits: What people have said of their places.
         waypoints: The names that people's own apps give to spots.
     """
@@ -62,8 +62,12 @@ def with_waypoints(known: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
 
 
 def presence(diary: Diary) -> pl.DataFrame:
-    """Return user, last_seen and staying: each person's last fix, and whether it is in a stay."""
-    return diary.tails[["user", "last_seen", "staying"]]
+    """Return user, last_seen, staying and resting_from.
+
+    These are each person's last fix, whether it is in a stay and, for a phone whose silence means
+    rest, from when that stay can be relied on. Until then they may still be on the way.
+    """
+    return diary.tails[["user", "last_seen", "staying", "resting_from"]]
 
 
 def describe(diary: Diary, ids: pl.Series, code: Ints) -> pl.DataFrame:

@@ -3,19 +3,24 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from wherenext import execution
 from wherenext.places import cleaning, given, tdado
 from wherenext.places.assignment import ANCHORS, assign
-from wherenext.places.cleaning import Dropped
+from wherenext.places.cleaning import Dropped, Trace
+from wherenext.places.dates import well_dated
 from wherenext.places.diary import EDITS, Diary, with_waypoints
 from wherenext.places.discovery import find_peaks
 from wherenext.places.ordering import in_order, with_ties_in_order
 from wherenext.places.settings import PlaceSettings
-from wherenext.places.tails import TAILS, Tail, advance, stays_frame, tails_frame
+from wherenext.places.tails import TAILS, Tail, advance, stays_frame, tails_frame, well_timed
 from wherenext.places.twins import with_twins_joined
 from wherenext.tables import INSTANT, OWN_NAMES, VISITS, History, Shard, conform
+
+#: A fit keeps about this many recent fixes in all, for late ones to be merged with.
+KEPT_FIXES = 1_000_000
 
 _OBSERVED = {**VISITS, "settled": INSTANT}
 
@@ -48,10 +53,11 @@ class _Reduced(NamedTuple):
 def observe(history: History, settings: PlaceSettings) -> Observed:
     """Clean a history and reduce its fixes to stays, a shard at a time."""
     dropped = Dropped()
-    visits = given.tidy(history.visits, settings.radius_m, dropped)
+    visits = given.tidy(well_dated(history.visits, dropped), settings.radius_m, dropped)
     observed = Observed(visits.with_columns(settled="start"))
     if history.shards:
-        shards = list(execution.run(_reduce, history.shards, settings, label="Finding stays"))
+        room = KEPT_FIXES / len(history.shards)
+        shards = list(execution.run(_reduce, history.shards, settings, room, label="Finding stays"))
         dropped = sum((shard.dropped for shard in shards), dropped)
         stays = given.not_given(pl.concat(shard.stays for shard in shards), visits)
         pauses = [frame for shard in shards for frame in shard.pauses]
@@ -87,13 +93,20 @@ def settle(observed: Observed, settings: PlaceSettings, training: pl.Series | No
     )
 
 
-def _reduce(shard: Shard, settings: PlaceSettings) -> _Reduced:
-    dropped, tails, pauses = Dropped(), {}, []
-    for user, trace in cleaning.traces(shard(), settings.radius_m, dropped):
-        tails[user], spikes = advance(Tail(), trace, settings, dropped)
-        if settings.method == "tdado":
-            steady = trace.take(~spikes)
-            pauses.append(tdado.pauses(user, steady, tails[user].stays, settings.radius_m))
+def _reduce(shard: Shard, settings: PlaceSettings, room: float) -> _Reduced:
+    tails: dict[str, Tail] = {}
+    dropped, pauses = Dropped(), []
+    people = dict(cleaning.by_person(shard(), settings.radius_m, dropped))
+    for user in sorted(people, key=lambda user: len(people[user].time_s)):
+        # Those with few fixes come first, and leave the room that they do not need to the rest.
+        share = room / (len(people) - len(tails))
+        tail, fixes = well_timed(Tail(), people[user], dropped)
+        tails[user], passages = advance(tail, fixes, settings, dropped, share)
+        room -= min(share, len(fixes.time_s))
+        if settings.method == "tdado" and passages:
+            trace = Trace(*map(np.concatenate, zip(*(p.trace for p in passages), strict=True)))
+            pauses.append(tdado.pauses(user, trace, tails[user].stays, settings.radius_m))
+    tails = dict(sorted(tails.items()))
     stays = stays_frame({user: tail.stays for user, tail in tails.items()})
     return _Reduced(stays, tails_frame(tails), pauses, dropped)
 

@@ -19,7 +19,8 @@ from wherenext.compiled import inner, kernel
 from wherenext.geo import METRES_PER_DEGREE, haversine_m, wrap_degrees
 from wherenext.places.cleaning import Fix, Trace, fix_at
 from wherenext.places.discovery import on_grid
-from wherenext.places.stays import STROLL_M_S, WARM_UP_RADII, Stays
+from wherenext.places.spots import STROLL_M_S, WARM_UP_RADII
+from wherenext.places.stays import Stays
 from wherenext.tables import instants
 
 ANGLE_DEGREES = 15.0

@@ -1,6 +1,6 @@
 """Adds later history to a diary, without clustering again."""
 
-import time
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,17 +11,28 @@ from wherenext import execution
 from wherenext.localtime import DAY_S
 from wherenext.places import cleaning, given
 from wherenext.places.assignment import assign
-from wherenext.places.cleaning import Dropped, Trace
+from wherenext.places.cleaning import Dropped
+from wherenext.places.dates import FEW_ROWS, misdated, starts_s, well_dated
 from wherenext.places.diary import Diary, with_waypoints
 from wherenext.places.numbering import without_clashing_ids
 from wherenext.places.ordering import in_order
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.stays import Stays, as_stays
-from wherenext.places.tails import Tail, advance, read_tails, stays_frame, tails_frame
+from wherenext.places.tails import (
+    HORIZON_S,
+    Tail,
+    advance,
+    read_tails,
+    stays_frame,
+    tails_frame,
+    well_timed,
+)
 from wherenext.tables import VISITS, History, Shard, conform
 
 #: What tells a stay from a ready-made visit with the same start.
 _IDENTITY = ["user", "start", "lat", "lon"]
+#: A fix may change a stay that ended this long before it.
+_LEEWAY_S = 7 * DAY_S
 
 
 class _Change(NamedTuple):
@@ -40,21 +51,35 @@ def people_in(history: History) -> list[str]:
     return sorted(people - {None})
 
 
-def extend(diary: Diary, history: History, settings: PlaceSettings) -> Diary:
+def extend(
+    diary: Diary,
+    history: History,
+    settings: PlaceSettings,
+    dropped: Dropped | None = None,
+    latest_s: float = math.nan,
+) -> Diary:
     """Return a diary with more history in it. Whatever it holds already changes nothing.
 
-    Stays join the nearest known place or open a new one. A stay that ended within an hour of the
-    person's latest fix is provisional: another fix may still move it, or take it back.
+    Stays join the nearest known place or open a new one. Those of a person's last 30 days are
+    provisional: a late fix may still move them, or take them back.
+
+    Args:
+        diary: Everybody, or at least the people whom the history mentions.
+        history: Fixes and ready-made visits, in any order.
+        settings: The settings that the diary was made with.
+        dropped: Where to count the rows that are left out, by reason.
+        latest_s: When the latest visit of anybody began, to tell a newcomer's wrong dates by.
     """
-    dropped = Dropped()
-    ready_made = given.tidy(history.visits, settings.radius_m, dropped)
+    dropped = Dropped() if dropped is None else dropped
+    diary, ready_made = _well_dated(diary, history.visits, latest_s, dropped)
+    ready_made = given.tidy(ready_made, settings.radius_m, dropped)
     if not ready_made.is_empty():
         diary = _with_visits(diary, ready_made, settings, dropped)
     if history.shards:
-        changes = list(
-            execution.run(_follow, history.shards, diary.tails, settings, label="Finding stays")
-        )
-        dropped = sum((change.dropped for change in changes), dropped)
+        arguments = diary.tails, settings, latest_s
+        changes = list(execution.run(_change, history.shards, *arguments, label="Finding stays"))
+        for change in changes:
+            dropped.update(change.dropped)
         diary = _with_changes(diary, changes, settings)
     cleaning.report(dropped)
     return replace(diary, waypoints=with_waypoints(diary.waypoints, history.names))
@@ -64,39 +89,50 @@ def _people_in(shard: Shard) -> list[str]:
     return shard()["user"].unique().to_list()
 
 
-def _follow(shard: Shard, tails: pl.DataFrame, settings: PlaceSettings) -> _Change:
+def _well_dated(
+    diary: Diary, new: pl.DataFrame, latest_s: float, dropped: Dropped
+) -> tuple[Diary, pl.DataFrame]:
+    """Drop misdated visits. A diary's first few, which nothing could show up, are judged again."""
+    if new.is_empty():
+        return diary, new
+    known_s = np.append(starts_s(diary.visits), latest_s)
+    if diary.visits.height <= FEW_ROWS:
+        wrong = misdated(known_s[:-1], np.append(starts_s(new), latest_s))
+        dropped["visits with a wrong date"] += int(wrong.sum())
+        diary = replace(diary, visits=diary.visits.filter(~wrong))
+    return diary, well_dated(new, dropped, known_s)
+
+
+def _change(shard: Shard, tails: pl.DataFrame, settings: PlaceSettings, latest_s: float) -> _Change:
     dropped = Dropped()
-    traces = dict(cleaning.traces(shard(), settings.radius_m, dropped))
-    before = dict(read_tails(tails.filter(pl.col("user").is_in(list(traces)))))
+    people = dict(cleaning.by_person(shard(), settings.radius_m, dropped))
+    before = dict(read_tails(tails.filter(pl.col("user").is_in(list(people)))))
     after, withdrawn, found = {}, {}, {}
-    for user, trace in traces.items():
+    for user, fixes in people.items():
         tail = before.get(user, Tail())
-        trace = _not_from_the_future(trace, tail, dropped)
-        after[user] = advance(tail, trace, settings, dropped)[0] if len(trace.time_s) else tail
+        after[user] = advance(*well_timed(tail, fixes, dropped, latest_s), settings, dropped)[0]
         old, new = tail.stays, after[user].stays
         if old.tobytes() != new.tobytes():
-            unchanged = _common(tail.closed, new)
-            withdrawn[user] = as_stays(old[~np.isin(old.start_s, unchanged.start_s)])
-            found[user] = as_stays(new[~np.isin(new.start_s, unchanged.start_s)])
+            withdrawn[user], found[user] = _differences(old, new, tail.last_seen_s - HORIZON_S)
     return _Change(tails_frame(after), withdrawn, found, dropped)
 
 
-def _not_from_the_future(trace: Trace, tail: Tail, dropped: Dropped) -> Trace:
-    """Drop fixes from a clock that has jumped ahead, which would make every later fix late."""
-    tomorrow_s = time.time() + DAY_S
-    if not len(tail.recent.time_s) or tail.recent.time_s[-1] > tomorrow_s:
-        return trace
-    credible = int(np.searchsorted(trace.time_s, tomorrow_s))
-    dropped["fixes dated in the future"] += len(trace.time_s) - credible
-    return trace.take(slice(credible))
+def _differences(old: Stays, new: Stays, horizon_s: float) -> tuple[Stays, Stays]:
+    """Return the stays to take out and to put in.
 
-
-def _common(old: Stays, new: Stays) -> Stays:
-    """Return the old stays that are among the new ones, to the last bit."""
-    if new[: len(old)].tobytes() == old.tobytes():
-        return old
-    as_bytes = f"V{old.itemsize}"
-    return as_stays(old[np.isin(np.asarray(old).view(as_bytes), np.asarray(new).view(as_bytes))])
+    After a change within the horizon, all later stays are placed again, so that places open and
+    are numbered as if the fixes had come in order. An older change leaves other stays alone.
+    """
+    old_rows, new_rows = (np.asarray(each).view(f"V{each.itemsize}") for each in (old, new))
+    shared = min(len(old), len(new))
+    same = int(np.append(old_rows[:shared] == new_rows[:shared], False).argmin())
+    gone, added = as_stays(old[same:]), as_stays(new[same:])
+    if not (np.concatenate([gone.end_s, added.end_s]) < horizon_s - _LEEWAY_S).any():
+        return gone, added
+    return (
+        as_stays(old[~np.isin(old_rows, new_rows)]),
+        as_stays(new[~np.isin(new_rows, old_rows)]),
+    )
 
 
 def _with_changes(diary: Diary, changes: list[_Change], settings: PlaceSettings) -> Diary:

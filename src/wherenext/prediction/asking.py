@@ -1,6 +1,7 @@
 """From "these people, at this time" to the replay's queries."""
 
 import math
+import time
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from wherenext.arrays import Flags, Floats, Ints
 from wherenext.compiled import kernel
 from wherenext.localtime import DAY_S
+from wherenext.places.silence import LONGEST_REST_S
 from wherenext.prediction.ledger import People
 from wherenext.signals.timeline import Queries
 
@@ -25,12 +27,35 @@ def ask(
     Visits that start after `now`, or from `at` on, are not known.
     Without `now`, a query is put when the person was last seen, and a stranger's at `latest`.
     """
-    now_s, at_s = (math.nan if time is None else time.timestamp() for time in (now, at))
-    timeline, user, first, stop, last_seen, staying = people
+    now_s, at_s = (math.nan if when is None else when.timestamp() for when in (now, at))
+    timeline, user, first, stop, last_seen, staying, resting_from = people
+    on_the_way = _on_the_way(people, now_s)
+    stale_after_s = np.where(np.isnan(resting_from), STALE_AFTER_S, LONGEST_REST_S)
+    presence = last_seen, staying & ~on_the_way, stale_after_s
     *columns, status = _ask(
-        timeline.start, timeline.end, first, stop, last_seen, staying, now_s, at_s, latest
+        timeline.start, timeline.end, first, stop - on_the_way, *presence, now_s, at_s, latest
     )
     return Queries(user, first, *columns), status
+
+
+def _on_the_way(people: People, now_s: float) -> Flags:
+    """Tell whose last visit is only a silence that is still too short to be a rest.
+
+    Without a query time, the clock tells. Once history is too old for that, a silence is a rest
+    if it began at a place that the person had been to.
+    """
+    timeline, _, first, stop, last_seen, _, resting_from = people
+    clock_s = time.time() if math.isnan(now_s) else now_s
+    on_the_way = np.zeros(len(first), np.bool_)
+    for person in np.flatnonzero((resting_from > last_seen) & (stop > first)):
+        last = stop[person] - 1
+        if timeline.end[last] != last_seen[person]:
+            continue  # a ready-made visit has taken its place
+        if math.isnan(now_s) and abs(clock_s - last_seen[person]) > LONGEST_REST_S:
+            on_the_way[person] = timeline.place[last] not in timeline.place[first[person] : last]
+        else:
+            on_the_way[person] = timeline.start[last] <= clock_s < resting_from[person]
+    return on_the_way
 
 
 @kernel
@@ -41,6 +66,7 @@ def _ask(
     stop: Ints,
     last_seen: Floats,
     staying: Flags,
+    stale_after_s: Floats,
     now: float,
     at: float,
     latest: float,
@@ -69,7 +95,7 @@ def _ask(
             ongoing[person] = end[row - 1] > moment or (is_latest and staying[person])
             has_left = end[row - 1] <= moment or (is_latest and last_seen[person] > start[row - 1])
             status[person] = _TRAVELLING if has_left and not ongoing[person] else _STAYING
-            if moment - seen > STALE_AFTER_S:
+            if moment - seen > stale_after_s[person]:
                 status[person] = _STALE
         rows[person], asked[person], arrival[person] = row, moment, at
         days[person] = math.floor(moment / DAY_S)

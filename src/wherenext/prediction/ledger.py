@@ -5,6 +5,7 @@ people aside, and the index is rebuilt when a query would read something that it
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
@@ -42,6 +43,7 @@ class People(NamedTuple):
     stop: Ints
     last_seen: Floats  # NaN without fixes
     staying: Flags
+    resting_from: Floats  # NaN unless their phone's silence means rest
 
 
 @dataclass
@@ -116,20 +118,23 @@ class Ledger:
         """Tell whether the index lacks visits that queries on these UTC days would count."""
         return self._crowd_changed_on < math.inf and bool((days > self._crowd_changed_on).any())
 
-    def extend(self, history: History, settings: PlaceSettings) -> None:
+    def extend(self, history: History, settings: PlaceSettings) -> dict[str, int]:
+        """Add history, and return how many rows were dropped for each reason."""
+        dropped, latest = Counter[str](), self.latest or math.nan
         if history.visits.height:
             refuse_claims(history.visits, lambda owner: has_own_places(self._diary_of(owner)))
         few = len(history.shards) <= 1 and len(people := placing.people_in(history)) <= _FEW_PEOPLE
         if not few:
-            self.reset(placing.extend(self.diary, history, settings))
+            self.reset(placing.extend(self.diary, history, settings, dropped, latest))
         elif people:
             before = _joined([self._diary_of(user) for user in people])
-            after = placing.extend(before, history, settings)
+            after = placing.extend(before, history, settings, dropped, latest)
             self.visit_count += after.visits.height - before.visits.height
             self._note_crowd_change(before.visits, after.visits)
             self.latest = max(self.latest, _latest(after))
             for user in people:
                 self._changed[user] = _Changed(_slice(after, user))
+        return dict(+dropped)
 
     def _note_crowd_change(self, before: pl.DataFrame, after: pl.DataFrame) -> None:
         if self.needs.reads_others and not before.equals(after):
@@ -183,24 +188,23 @@ class Ledger:
         parts = [self._person(user) for user in users]
         if len(parts) == 1:
             return parts[0]
-        timelines, user, _, sizes, last_seen, staying = zip(*parts, strict=True)
+        timelines, user, _, sizes, *presence = zip(*parts, strict=True)
         starts = offsets(np.concatenate(sizes))
         return People(
             Timeline(*map(np.concatenate, zip(*timelines, strict=True))),
             np.concatenate(user),
             starts[:-1],
             starts[1:],
-            np.concatenate(last_seen),
-            np.concatenate(staying),
+            *map(np.concatenate, presence),
         )
 
     def _person(self, user: str) -> People:
-        timeline, codes, first, stop, last_seen, staying = self._indexed
+        timeline, codes, first, stop, last_seen, staying, resting_from = self._indexed
         if change := self._changed.get(user):
             if change.people is None:
                 own = self.world.encode(change.diary.visits)
                 code = self.context.users.encode(change.diary.visits["user"][:1])
-                fixes = placing.presence(change.diary).select(seconds("last_seen"), "staying")
+                fixes = _presence(change.diary).drop("user")
                 change.people = _alone(
                     own, code[0] if len(code) else NONE, *next(fixes.iter_rows(), ())
                 )
@@ -209,18 +213,19 @@ class Ledger:
         if number >= len(codes):
             return _alone(timeline.take(slice(0)), NONE)
         own = timeline.take(slice(first[number], stop[number]))
-        return _alone(own, number, last_seen[number], staying[number])
+        return _alone(own, number, last_seen[number], staying[number], resting_from[number])
 
     @cached_property
     def _indexed(self) -> People:
         """Everybody in the index, by code."""
         world, size = self.world, len(self.world.first)
         last_seen, staying = np.full(size, np.nan), np.zeros(size, np.bool_)
-        presence = placing.presence(self._diary).with_columns(seconds("last_seen"))
-        for user, seen, is_staying in presence.iter_rows():
+        resting_from = last_seen.copy()
+        for user, *presence in _presence(self._diary).iter_rows():
             if (code := self.context.users.codes.get(user, size)) < size:
-                last_seen[code], staying[code] = seen, is_staying
-        return People(world.timeline, np.arange(size), world.first, world.stop, last_seen, staying)
+                last_seen[code], staying[code], resting_from[code] = presence
+        rows = np.arange(size), world.first, world.stop
+        return People(world.timeline, *rows, last_seen, staying, resting_from)
 
     @cached_property
     def shared(self) -> pl.DataFrame:
@@ -287,11 +292,20 @@ def informed(
     return context
 
 
+def _presence(diary: Diary) -> pl.DataFrame:
+    return placing.presence(diary).with_columns(seconds("last_seen"), seconds("resting_from"))
+
+
 def _alone(
-    timeline: Timeline, code: int, last_seen: float = np.nan, staying: bool = False
+    timeline: Timeline,
+    code: int,
+    last_seen: float = np.nan,
+    staying: bool = False,
+    resting_from: float = np.nan,
 ) -> People:
     user, first, stop = np.array([[code], [0], [len(timeline.place)]], np.int64)
-    return People(timeline, user, first, stop, np.array([last_seen]), np.array([staying]))
+    presence = np.array([last_seen]), np.array([staying]), np.array([resting_from])
+    return People(timeline, user, first, stop, *presence)
 
 
 def _latest(diary: Diary) -> float:

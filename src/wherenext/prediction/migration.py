@@ -6,11 +6,19 @@ The lists here describe format 1, and so never change with the signals.
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from wherenext.models import registry
 from wherenext.models.base import MODES, Model
 from wherenext.models.ranker.first_stage import STORED
+from wherenext.places.backfill import Seen
+from wherenext.places.cleaning import Fix, Received, Trace
 from wherenext.places.diary import EDITS
+from wherenext.places.following import Checkpoint
+from wherenext.places.pages import Page, packed
+from wherenext.places.spots import Spot
+from wherenext.places.stays import NEW_DETECTOR, Absence, as_stays
+from wherenext.places.tails import Tail, tails_frame
 from wherenext.prediction.storage import Contents
 from wherenext.privacy import MIN_PEOPLE
 from wherenext.tables import OWN_NAMES
@@ -88,7 +96,34 @@ def current(contents: Contents, given: type[Model] | None) -> Contents:
     if "timing/worth" in arrays:
         arrays["timing/traits"] = np.array(_TRAITS.split())
     unedited = {"edits": EDITS.to_frame(), "waypoints": OWN_NAMES.to_frame()}
-    return Contents(manifest, contents.tables | unedited, arrays)
+    tails = {row["user"]: _tail(row) for row in contents.tables["tails"].iter_rows(named=True)}
+    return Contents(manifest, contents.tables | unedited | {"tails": tails_frame(tails)}, arrays)
+
+
+def _tail(row: dict[str, Any]) -> Tail:
+    """Format 1 kept one checkpoint and the last hour of fixes, which become the first page."""
+    recent, firsts, lasts = (
+        Trace(*np.reshape(row[name], (3, -1))) for name in ("recent", "firsts", "lasts")
+    )
+    detector = NEW_DETECTOR._replace(
+        stay=Spot(*row["stay"]),
+        candidate=Spot(*row["candidate"]),
+        absence=Absence(*row["absence"]),
+        kept=Fix(*row["kept"]),
+        latest=Fix(*row["latest"]),
+    )
+    # A stay was its start, end, lat, lon and settling. It lies where it was heard.
+    stays = np.reshape(row["closed"] + row["pending"], (-1, 5))
+    start = Checkpoint(detector, stay_count=len(row["closed"]) // 5)
+    page = Page(start, Received(*recent, np.zeros(len(recent.time_s), np.int64)))
+    return Tail(
+        stays=as_stays(np.hstack([stays, stays[:, 2:4], np.zeros((len(stays), 2))]).ravel()),
+        last_seen_s=recent.time_s[-1],
+        staying=row["staying"],
+        pages=pl.Series([packed(page)]),
+        page_after_s=np.array([start.time_s]),
+        seen=Seen(firsts, lasts),
+    )
 
 
 def _is_built_in(manifest: dict[str, Any], given: type[Model] | None) -> bool:

@@ -202,14 +202,14 @@ class Predictor(OwnPlaces):
             by=instants(queries.now) + query.within,
         )
 
-    def update(self, source: readers.Source, **reading: Any) -> None:
+    def update(self, source: readers.Source, **reading: Any) -> dict[str, int]:
         """Add fixes or visits. What is known already counts once; places and weights stay.
 
-        Keywords go to `read`.
+        Returns how many rows were dropped, by reason. Keywords go to `read`.
         """
         self._changing()
         history = readers.as_known(sources.read(source, **reading), self._ledger.knows)
-        self._ledger.extend(history, self.settings)
+        return self._ledger.extend(history, self.settings)
 
     def inform(
         self,

@@ -1,0 +1,49 @@
+"""Packs fixes, with the checkpoint that comes before them, into about four bytes each."""
+
+import zlib
+from typing import NamedTuple, get_type_hints
+
+import numpy as np
+
+from wherenext.arrays import plain
+from wherenext.places.cleaning import UNITS_PER_DEGREE, Received
+from wherenext.places.devices import DEVICE
+from wherenext.places.following import Checkpoint
+from wherenext.places.stays import Detector
+
+_DETECTOR_PARTS = get_type_hints(Detector).values()
+_NUMBER, _WHOLE = np.dtype("<f8"), np.dtype("<i8")
+#: How many whole units there are to a second, a degree, a degree and a device.
+_UNITS = np.array([[1e6], [UNITS_PER_DEGREE], [UNITS_PER_DEGREE], [1]])
+
+
+class Page(NamedTuple):
+    """Some fixes, and the state of the pass before the first."""
+
+    start: Checkpoint
+    fixes: Received
+
+
+def packed(page: Page) -> bytes:
+    """Return a page as bytes: the checkpoint's numbers, then the steps from fix to fix."""
+    detector, devices, stay_count = page.start
+    head = np.concatenate([[len(devices), stay_count], *detector], dtype=_NUMBER)
+    steps = np.diff(np.rint(np.array(page.fixes) * _UNITS).astype(_WHOLE), prepend=0)
+    # With the sign in the lowest bit, and like bytes together, most of the page is runs of zeros.
+    folded = (steps << 1) ^ (steps >> 63)
+    planes = folded.view(np.uint8).reshape(-1, _WHOLE.itemsize).T
+    return zlib.compress(head.tobytes() + devices.tobytes() + planes.tobytes(), 1)
+
+
+def unpacked(page: bytes) -> Page:
+    """Return the page that `packed` was given."""
+    content, sizes = zlib.decompress(page), [len(part._fields) for part in _DETECTOR_PARTS]
+    head = np.frombuffer(content, _NUMBER, 2 + sum(sizes))
+    numbers = iter(head[2:].tolist())
+    parts = (part(*(next(numbers) for _ in part._fields)) for part in _DETECTOR_PARTS)
+    devices = np.frombuffer(content, DEVICE, int(head[0]), head.nbytes).view(np.recarray)
+    planes = np.frombuffer(content, np.uint8, offset=head.nbytes + devices.nbytes)
+    folded = planes.reshape(_WHOLE.itemsize, -1).T.copy().view(_WHOLE).reshape(len(_UNITS), -1)
+    time_s, lat, lon, device = ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1) / _UNITS
+    fixes = Received(time_s, lat, lon, plain(device, np.int64))
+    return Page(Checkpoint(Detector(*parts), devices, int(head[1])), fixes)
