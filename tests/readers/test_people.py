@@ -131,15 +131,21 @@ def test_two_sparse_recordings_of_one_journey_are_one_person():
 
 def test_sheets_that_overlap_are_devices(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
-        for name, fixes in (("ann", ANN), ("bob", BOB)):
+        for name, fixes in (("phone", ANN), ("tablet", TABLET)):
             fixes.with_columns(pl.col("time").dt.epoch("s")).write_excel(book, name)
-    assert who(read(tmp_path / "a.xlsx")) == {("me", "ann"), ("me", "bob")}
+    assert who(read(tmp_path / "a.xlsx")) == {("me", "phone"), ("me", "tablet")}
 
 
-def test_tracks_that_overlap_are_devices(save, caplog):
+def test_tracks_that_overlap_are_devices_or_people(save):
     assert who(read(save("a.gpx", gpx(early=ANN[:50], late=ANN[49:])))) == {("me", None)}
-    path = save("a.gpx", gpx(ann=ANN, bob=BOB))
+    assert who(read(save("a.gpx", gpx(ann=ANN, bob=BOB)))) == {("ann", "ann"), ("bob", "bob")}
+    path = save("a.gpx", gpx(a=ANN, b=TABLET))
+    assert who(read(path)) == {("me", "a"), ("me", "b")}
+    assert who(read(path, user_from="device")) == {("a", "a"), ("b", "b")}
+
+
+def test_stated_devices_that_go_their_own_ways_are_noted(caplog):
+    both = [fixes.with_columns(device=pl.lit(name)) for name, fixes in (("a", ANN), ("b", BOB))]
     with caplog.at_level(logging.INFO):
-        assert who(read(path)) == {("me", "ann"), ("me", "bob")}
+        assert who(read(pl.concat(both))) == {("me", "a"), ("me", "b")}
     assert '`user_from="device"`' in caplog.text
-    assert who(read(path, user_from="device")) == {("ann", "ann"), ("bob", "bob")}

@@ -138,7 +138,7 @@ def _read_path(
         origin = Origin(file.label, reading, owner)
         try:
             held = list(_read_file(file, origin, format))
-            found.append(people.Input(file.label, owner, held, origin.accounts))
+            found.append(people.Input(file.label, owner, held, origin.accounts, origin.titles))
         except NoLocationsError as reason:
             if file.was_named:
                 raise

@@ -29,6 +29,8 @@ class Input:
     parts: list[Part]
     #: The people in it who are named only by their accounts in an app.
     accounts: set[str] = field(default_factory=set)
+    #: The devices in it that are only the titles of tracks.
+    titles: set[str] = field(default_factory=set)
 
 
 def identify(inputs: Sequence[Input], reading: Reading) -> str | None:
@@ -124,10 +126,14 @@ def _tell_devices_apart(inputs: Sequence[Input], owner: str, reading: Reading) -
             left_behind.add(stiller)
         elif clash.is_two_people:
             roaming |= {device, other_device}
+    titled = [one for one in inputs if one.titles & roaming and reading.user_from is None]
+    _name_after_devices(titled, owner, reading)
+    people = {title for one in titled for title in one.titles}
+    reading.note("People named after tracks that go their own ways", len(people))
     reading.note(
         "Devices that overlap in time, far apart, and all move, yet are read as one person's "
         '(if they are several people, add `user_from="device"`)',
-        len(roaming),
+        len(roaming - people),
     )
     for one in (inputs[number] for number in left_behind):
         one.parts = [_with_device(part, owner, one.label) for part in one.parts]

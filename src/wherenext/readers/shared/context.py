@@ -73,6 +73,8 @@ class Origin:
     has_places: bool | None = None
     #: The people whom the rows name only by their accounts in an app.
     accounts: set[str] = field(default_factory=set)
+    #: The devices that are only the titles of tracks, and so may as well be people's names.
+    titles: set[str] = field(default_factory=set)
 
     def presume_zone(self, zone: str) -> None:
         """Set the format's usual zone, which the `timezone` option overrides."""

@@ -53,6 +53,7 @@ def with_devices(
         return
     fixes = shards.join(read)
     if "device" in fixes.columns and (names := _names(fixes, titles, origin)):
+        origin.titles.update(names.values())
         device = pl.col("device").cast(pl.String).replace_strict(names, default=None)
         yield shards.compact(fixes.with_columns(device))
     else:
@@ -64,7 +65,7 @@ def _names(fixes: pl.DataFrame, titles: Sequence[str | None], origin: Origin) ->
         return {str(number): title for number, title in enumerate(titles) if title}
     numbers = _overlapping(fixes) if len(titles) > 1 else []
     overlapping = {number: titles[number] or "track" for number in numbers}
-    origin.reading.note("Tracks that overlap in time, each read as a device", len(overlapping))
+    origin.reading.note("Tracks that overlap in time, and are kept apart", len(overlapping))
     uses = Counter(overlapping.values())
     return {
         str(number): title if uses[title] == 1 else f"{title} {number + 1}"
