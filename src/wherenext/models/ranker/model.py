@@ -108,7 +108,7 @@ class Ranker(Model):
         for way in sorted({"given" if mode == "given" else "hidden" for mode in training.modes}):
             stages = self._fit(training, prior, way == "given")
             self.weights |= {f"{way}_{name}": part for name, part in stages._asdict().items()}
-        del self._layout  # it lacks the forests
+        self.__dict__.pop("_layout", None)  # it lacks the forests
 
     def lacks(self) -> list[str]:
         split_on = [self.weights.get(f"{way}_column", np.zeros(0, int)).ravel() for way in _WAYS]
