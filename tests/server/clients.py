@@ -19,7 +19,7 @@ def check_in(user, place, hour=0, **more):
 
 
 def post(client, *visits):
-    assert client.post("/visits", json=visits).json() == {"received": len(visits)}
+    assert client.post("/visits", json=visits).json()["received"] == len(visits)
 
 
 def offered(client, user):

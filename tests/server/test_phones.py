@@ -88,6 +88,14 @@ def test_an_app_with_a_token_in_its_url(client, model, route, sent, reply):
     assert (status["visits"], status["last_fix"], status["dropped"]) == (1, iso(TIMES[-1]), {})
 
 
+def test_a_waypoint_names_a_place_for_good(client, model):
+    waypoint = LOCATION | {"_type": "waypoint", "desc": "Allotment", "rad": 50}
+    for message in (waypoint, *map(ping, TIMES)):
+        client.post("/owntracks?u=ann", json=message)
+    assert client.get("/predict?user=ann").json()["places"][0]["name"] == "Allotment"
+    assert wn.load(model).list_places("ann", one_offs=True)["name"].to_list() == ["Allotment"]
+
+
 def test_the_models_own_token_takes_the_person_from_the_request(client, model):
     for time in TIMES:
         client.post("/owntracks", json=ping(time), auth=("ann", TOKEN))

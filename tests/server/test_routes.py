@@ -63,6 +63,16 @@ def test_retries_count_once_and_late_visits_take_their_place(client, model):
     assert stored(model, "ann") == ["a", "b", "c"]
 
 
+def test_a_reply_says_what_was_dropped_and_why(client):
+    assert client.post("/fixes", json=FIX).json() == {"received": 1}
+    later = FIX | {"time": (NOON + timedelta(minutes=1)).isoformat()}
+    useless = [later | {"lat": 0, "lon": 0}, later | {"accuracy": 5000}, FIX]
+    reply = client.post("/fixes", json=useless).json()
+    assert (reply["received"], list(reply["dropped"].values())) == (3, [1, 1, 1])
+    assert any("accuracy" in reason for reason in reply["dropped"])
+    assert client.get("/status?user=ann").json()["dropped"] == reply["dropped"]
+
+
 def test_an_offset_tells_local_time_as_it_does_in_a_file(client, model, fitted):
     visit = {"user": "ann", "place": "cafe", "start": "2025-03-03T12:00:00+09:00"}
     post(client, visit)

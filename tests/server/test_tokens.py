@@ -7,7 +7,7 @@ from server.clients import NOON, TOKEN, bearer, check_in, contents, issue, post,
 
 import wherenext as wn
 from wherenext.cli import main
-from wherenext.prediction import journal
+from wherenext.prediction import editing, journal
 
 FIX = {"time": NOON.isoformat(), "lat": 48.1, "lon": 11.4}
 LOCATION = {"_type": "location", "tst": 1_741_000_000, "lat": 48.1, "lon": 11.5}
@@ -118,6 +118,21 @@ def test_forgetting_ends_a_token_and_leaves_no_byte(client, model, run, way, has
         predictor.save(model)
     assert client.get("/health", headers=bearer(token)).status_code == 401
     assert not any(marker in contents(model.parent) for marker in markers)
+
+
+def test_a_refit_keeps_the_tokens_as_they_are_when_it_ends(client, model, monkeypatch):
+    tokens, refit = [issue(model, "ann"), issue(model, "bob")], wn.Predictor.refit
+
+    def refit_slowly(predictor):
+        refit(predictor)
+        with wn.editing(model) as meanwhile:
+            meanwhile.tokens.revoke("bob")
+            tokens.append(meanwhile.tokens.issue("cy"))
+
+    monkeypatch.setattr(wn.Predictor, "refit", refit_slowly)
+    editing.refit(model)
+    statuses = [client.get("/status", headers=bearer(token)).status_code for token in tokens]
+    assert statuses == [200, 401, 200]
 
 
 def test_a_post_that_waited_for_forget_does_not_bring_the_person_back(client, model):

@@ -1,5 +1,6 @@
 """The commands of the service: serve and token."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -41,6 +42,8 @@ def serve(
         create_empty(model)
     _check_exists(model)
     show_progress.set(False)
+    # Replies and /status say what is dropped. The log would have a line for most posts.
+    logging.getLogger("wherenext.places.cleaning").setLevel(logging.WARNING)
     token_file = token_file or model.with_name(f"{model.name}.token")
     app = create_app(model, token_in(token_file), fold_every=interval, refit=refit)
     note(f"The token in {token_file} allows everything. `wherenext token` makes one for a person.")

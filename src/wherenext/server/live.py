@@ -72,16 +72,17 @@ class LiveModel:
             self.catch_up()
             yield
 
-    def record(self, rows: pl.DataFrame) -> None:
-        """Add fixes or visits. They are on disk when this returns."""
+    def record(self, rows: pl.DataFrame) -> dict[str, int]:
+        """Put fixes, visits or names on disk, and return how many were dropped for each reason."""
         with self._all_or_nothing():
             if len(self.journal) >= MAX_EVENTS:
                 self._save()
             # Applied first, so that the journal holds only events that are known to apply.
-            self.predictor.update(as_history(rows))
+            dropped = self.predictor.update(as_history(rows))
             self._bookmark.last_event = self.journal.append(self._bookmark.edition, rows)
         if "time" in rows.columns:
             self.activity.note_fixes(rows)
+        return dropped
 
     def edit(self, edit: Callable[[Predictor], None]) -> None:
         """Make a change that no event can hold, and save it."""

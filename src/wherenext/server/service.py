@@ -86,7 +86,7 @@ class Service:
         def record() -> None:
             for rows in tables:
                 if rows.height:
-                    self._live.record(rows)
+                    dropped.update(self._live.record(rows))
             if len(users) == 1:
                 self._live.activity.note_dropped(users[0], +dropped)
 
