@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+KERNEL_TESTS := $(addprefix tests/,signals models places timing flow readers test_privacy.py)
 
-.PHONY: demo test check
+.PHONY: demo test test-bounds check docs
 
 demo: .venv/installed
 	$(BIN)/wherenext demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+# Kernels read outside an array silently unless they are compiled to check.
+test-bounds: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv/numba-bounds" \
+		$(BIN)/pytest $(KERNEL_TESTS)
+
+docs: .venv/installed
+	$(BIN)/python docs/list_signals.py
 
 check: .venv/installed-dev
 	$(BIN)/ruff check
