@@ -22,18 +22,16 @@ from wherenext.personal import is_personal, refuse_claims
 from wherenext.places import Diary, Observed, PlaceSettings, observe, settle
 from wherenext.prediction import sources
 from wherenext.prediction.learning import learn
-from wherenext.prediction.ledger import Ledger, informed
+from wherenext.prediction.ledger import Ledger, informed, with_names
 from wherenext.prediction.predictor import Predictor
 from wherenext.prediction.provenance import Provenance
 from wherenext.readers import Source
 from wherenext.signals.world import Context, World
 from wherenext.tables import NAMES, with_visit_ids
-from wherenext.vocabulary import Vocabulary
 
 #: A file or a frame.
 Table = PathLike | Any
 
-_DEFAULT_PLACES = PlaceSettings()
 _QUERIES = {
     "hidden": "time hidden, asked as the last visit ends",
     "live": "time hidden, asked partway through the last visit",
@@ -45,23 +43,28 @@ _log = logging.getLogger(__name__)
 def find_visits(
     source: Source | Predictor,
     *,
-    places: PlaceSettings = _DEFAULT_PLACES,
+    places: PlaceSettings | None = None,
     split: Split | None = None,
     names: Table | None = None,
     client: Any = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the visits and the places. With a `split`, the very table that `evaluate` uses."""
-    named = _names(names)
+    held = sources.predictor_in(source)
+    named = _names(names, held)
     with execution.running_on(client):
-        diary = find_diary(source, places, split)
+        diary = find_diary(held or source, places, split)
     return with_visit_ids(diary.visits), every_place(diary, named)
 
 
 def find_diary(
-    source: Source | Predictor, places: PlaceSettings, split: Split | None = None
+    source: Source | Predictor, places: PlaceSettings | None, split: Split | None = None
 ) -> Diary:
     """Return the visits with what `update` needs, and no summary of the places."""
-    observed = _observe(source, places, split)
+    held = sources.predictor_in(source)
+    places = sources.place_settings(places, held)
+    if held is not None and split is None:
+        return replace(held.diary, visits=held.history.visits)
+    observed = _observe(held.unplaced_history if held else source, places, split)
     if split is not None:
         return split_visits(observed, places, split)[0]
     return settle(observed, places, is_training(observed.visits))
@@ -71,7 +74,7 @@ def fit(
     source: Source | Predictor,
     model: str | Model = DEFAULT,
     *,
-    places: PlaceSettings = _DEFAULT_PLACES,
+    places: PlaceSettings | None = None,
     friends: Table | None = None,
     weather: Table | None = None,
     names: Table | None = None,
@@ -83,7 +86,8 @@ def fit(
     """Find places and fit a model. With a `role` column, only `train` rows are learned from.
 
     Args:
-        source: Anything that `read` takes, or what it returned.
+        source: Anything that `read` takes, or what it returned. A predictor or a model file
+            brings its places, edits and context.
         model: A model's name, or a model with its settings.
         places: How fixes become visits.
         friends: An edge list of friendships.
@@ -95,19 +99,17 @@ def fit(
         client: A Dask client to run on.
     """
     chosen, ways = create(model), check_modes(modes)
-    context, needs, named = (
-        informed(Context(), friends, weather, country, min_people),
-        chosen.needs,
-        _names(names),
-    )
+    held = sources.predictor_in(source)
+    places, named = sources.place_settings(places, held), _names(names, held)
+    context = informed(_context(held), friends, weather, country, min_people)
     with execution.running_on(client):
-        diary = find_diary(source, places)
+        diary = held.diary if held else find_diary(source, places)
         training = is_training(diary.visits).to_numpy()
         if not training.any():
             raise InputError("No visit has the role `train`. Mark some, or drop the role column.")
         fitted, world = learn(chosen, ways, diary, context, training)
     _note_context(world)
-    ledger = Ledger(diary, world.context, needs, named, world)
+    ledger = Ledger(diary, world.context, chosen.needs, named, world)
     return Predictor(fitted, ledger, places, Provenance())
 
 
@@ -143,17 +145,15 @@ def evaluate(
         raise InputError("Evaluate one way at a time: with the time given, or live.")
     mode = "given" if time_given else "live" if live else "hidden"
     usual: str | Model = DEFAULT
-    known, usual_places = Context(), _DEFAULT_PLACES
     if (held := sources.predictor_in(source)) is not None:
-        usual, usual_places, source = held.model, held.settings, held.unplaced_history
-        known = replace(held.context, users=Vocabulary(), places=Vocabulary())
-    places = places or usual_places
+        usual, source = held.model, held.unplaced_history
+    places = sources.place_settings(places, held)
     if models is None:
         models = [usual] if score is None else []
     chosen = [create(model) for model in ([models] if isinstance(models, str | Model) else models)]
     chosen += [create(name) for name in BASELINES if name not in {model.name for model in chosen}]
     outside = None if score is None else readers.read_predictions(score)
-    context = informed(known, friends, weather, country, min_people)
+    context = informed(_context(held), friends, weather, country, min_people)
     with execution.running_on(client):
         diary, how = split_visits(_observe(source, places, split), places, split)
         harness = Harness(diary.visits, context, chosen, mode)
@@ -197,8 +197,16 @@ def _owners(visits: pl.DataFrame) -> pl.Series:
     return visits.filter(is_personal().fill_null(True))["user"].unique()
 
 
-def _names(names: Table | None) -> pl.DataFrame:
-    return NAMES.to_frame() if names is None else readers.read_names(names)
+def _names(names: Table | None, held: Predictor | None) -> pl.DataFrame:
+    return with_names(held.names if held else NAMES.to_frame(), names)
+
+
+def _context(held: Predictor | None) -> Context:
+    """Return what a model was told, without what it has learned."""
+    if held is None:
+        return Context()
+    told = held.context
+    return Context(told.friends, told.weather, told.country, min_people=told.min_people)
 
 
 def _note_context(world: World) -> None:

@@ -40,16 +40,30 @@ def _claims(visits: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(ids.with_columns(owner=owner) for owner in owners).drop_nulls()
 
 
+def claimed(visits: pl.DataFrame, has_places: Callable[[str], bool]) -> list[str]:
+    """Return others' personal places among these visits, given who has such places."""
+    claims = _claims(visits)
+    owners = pl.Series(list(filter(has_places, claims["owner"].unique())), dtype=pl.String)
+    return claims.filter(pl.col("owner").is_in(owners.implode()))["place"].sort().to_list()
+
+
 def refuse_claims(visits: pl.DataFrame, has_places: Callable[[str], bool]) -> None:
-    """Refuse visits to another person's personal place, given who has such places."""
-    for owner, place in (
-        _claims(visits).unique("owner").select("owner", "place").sort("owner").rows()
-    ):
-        if has_places(owner):
-            raise InputError(
-                f"The place id {place!r} has the form of another person's own place. "
-                "Give this visit its coordinates and no id, or another id."
-            )
+    """Refuse visits to another person's personal place."""
+    if places := claimed(visits, has_places):
+        raise InputError(
+            f"The place id {places[0]!r} has the form of another person's own place. "
+            "Give this visit its coordinates and no id, or another id."
+        )
+
+
+def without_claims(visits: pl.DataFrame, has_places: Callable[[str], bool]) -> pl.DataFrame:
+    """Make each visit to another person's personal place one to a place of the visitor's own."""
+    if visits.is_empty() or not (places := claimed(visits, has_places)):
+        return visits
+    place = pl.col("place")
+    is_claim = place.is_in(places) & ~is_personal()
+    own = pl.col("user") + _MARK + place
+    return visits.with_columns(place=pl.when(is_claim).then(own).otherwise(place))
 
 
 def found_for() -> pl.Expr:

@@ -68,7 +68,8 @@ def _are_open(openings: Openings, places: Ints, day: int) -> Flags:
 
 
 def check_min_people(min_people: int) -> int:
-    if not isinstance(min_people, int | np.integer) or min_people < 1:
+    is_whole = isinstance(min_people, int | np.integer) and not isinstance(min_people, bool)
+    if not is_whole or min_people < 1:
         raise InputError(f"`min_people=` takes a whole number from 1 up, not {min_people!r}.")
     return int(min_people)
 
@@ -85,6 +86,11 @@ def find_openings(visits: pl.DataFrame, user: Ints, place: Ints, min_people: int
     openings.home_from[homes["place"].to_numpy()] = homes["home_from"]
     openings.home_until[homes["place"].to_numpy()] = homes["home_until"]
     return openings
+
+
+def is_called_home(*columns: str) -> pl.Expr:
+    """Tell whether any of these columns says that a row's place is a home."""
+    return pl.any_horizontal(pl.col(columns).str.to_lowercase().is_in(_CALLED_HOME))
 
 
 def homes_in(visits: pl.DataFrame) -> pl.Series:
@@ -108,11 +114,8 @@ def countable(visits: pl.DataFrame, known_homes: Collection[str], by_place: bool
 
 def _homes(visits: pl.DataFrame, is_private: pl.Expr) -> pl.DataFrame:
     """Return place, home_from and home_until for each place that has been a home or is private."""
-    is_called_so = pl.any_horizontal(
-        pl.col("name", "category").str.to_lowercase().is_in(_CALLED_HOME)
-    )
     declared = (
-        visits.filter(is_called_so | is_private)
+        visits.filter(is_called_home("name", "category") | is_private)
         .group_by("place")
         .agg(day=_day_after(seconds("start").min()))
     )

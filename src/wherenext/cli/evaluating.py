@@ -42,23 +42,22 @@ def evaluate(
 ) -> None:
     """Score models on later visits, beside simple baselines."""
     from wherenext.models.creating import create, split_names
-    from wherenext.prediction.sources import predictor_in
 
     check_outputs([*inputs, *context.files, *filter(None, [score])], predictions)
     models = [create(name) for names in model or () for name in split_names(names)]
     keywords = context.keywords(reading.timezone)
     del keywords["names"]
     note_unused(context, "names")
-    held = predictor_in(inputs[0]) if len(inputs) == 1 else None
     with cluster(scheduler):
+        source, settings = reading.source(inputs, placing)
         evaluation = wn.evaluate(
-            held or reading.read(inputs),
+            source,
             models or None,
             split=reading.split(split),
             time_given=time_given,
             live=live,
             score=score,
-            places=placing.settings(held.settings if held else None),
+            places=settings,
             **keywords,
         )
     if predictions is not None:

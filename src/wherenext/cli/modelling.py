@@ -45,10 +45,11 @@ def fit(
     check_distinct(out, inputs + context.files)
     storage.lock(out)  # refuses a missing folder before the long work
     check_replaceable(out, replace=replace)
-    chosen, settings = create(model), placing.settings()
+    chosen = create(model)
     keywords = context.keywords(reading.timezone)
     with cluster(scheduler):
-        predictor = wn.fit(reading.read(inputs), chosen, places=settings, **keywords)
+        source, settings = reading.source(inputs, placing)
+        predictor = wn.fit(source, chosen, places=settings, **keywords)
     predictor.save(out, replace=replace)
     _note_fit(predictor, out)
 

@@ -79,6 +79,17 @@ class ReadOptions:
     def read(self, inputs: list[Path]) -> "History":
         return wn.read(inputs, **dataclasses.asdict(self))
 
+    def source(
+        self, inputs: list[Path], placing: "PlaceOptions"
+    ) -> "tuple[History | wn.Predictor, wn.PlaceSettings]":
+        """Return the history or the one model in the inputs, and the place settings for it."""
+        from wherenext.prediction.sources import predictor_in
+
+        is_for_files = dataclasses.replace(self, timezone=None) != ReadOptions()
+        held = None if is_for_files else predictor_in(inputs)
+        settings = placing.settings(held.settings if held else None)
+        return held or self.read(inputs), settings
+
     def split(self, text: str | None) -> str | datetime | None:
         """Return a --split, with a time read in --timezone."""
         if text and self.timezone and re.match(r"\d{4}-", text):

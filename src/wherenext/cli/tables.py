@@ -101,9 +101,9 @@ def visits(
     note_unused(
         context, "friends", "weather", "country", "min_people", *["names"] * (not places_out)
     )
-    settings, when = placing.settings(), reading.split(split)
+    when = reading.split(split)
     with cluster(scheduler):
-        history = reading.read(inputs)
+        history, settings = reading.source(inputs, placing)
         if places_out is None:
             found = with_visit_ids(find_diary(history, settings, when).visits)
         else:

@@ -5,9 +5,13 @@ import json
 import re
 from typing import Any
 
+import numpy as np
+
 from wherenext.errors import InputError
 from wherenext.models.base import Model
-from wherenext.models.registry import BUILT_IN, built_in
+from wherenext.models.registry import BUILT_IN, built_in, is_built_in
+
+_TYPES = {bool: "true or false", int: "a whole number", dict: "names with values"}
 
 
 def split_names(text: str) -> list[str]:
@@ -21,6 +25,8 @@ def create(model: str | Model) -> Model:
     A name may carry settings with JSON values: `adaboost-markov:max_order=2`.
     """
     if isinstance(model, Model):
+        if is_built_in(type(model)):
+            _check_types(vars(model), type(model))
         return copy.deepcopy(model)
     if not isinstance(model, str):
         raise InputError(f'Give a model as its name or an instance, like "ranker", not {model!r}.')
@@ -32,7 +38,7 @@ def create(model: str | Model) -> Model:
         raise InputError(f"Unknown model {name!r}. Choose from {names}.")
     kind = built_in(name)
     try:
-        created = kind(**_settings(pairs, vars(kind())))
+        created = kind(**_settings(pairs, kind))
         created.needs  # noqa: B018 (checks the settings)
     except InputError:
         raise
@@ -48,11 +54,19 @@ def _split(text: str, separator: str) -> list[str]:
     return re.split(rf"{separator}(?![^\[{{]*[\]}}])", text)
 
 
-def _settings(pairs: list[str], defaults: dict[str, Any]) -> dict[str, Any]:
+def _settings(pairs: list[str], kind: type[Model]) -> dict[str, Any]:
     settings = {key: json.loads(value) for key, value in (pair.split("=", 1) for pair in pairs)}
     if len(settings) < len(pairs):
         raise ValueError("a setting is given twice")
-    for key, value in settings.items():
-        if isinstance(defaults[key], int | dict) and type(value) is not type(defaults[key]):
-            raise TypeError(f"{key} takes another type")
+    _check_types(settings, kind)
     return settings
+
+
+def _check_types(settings: dict[str, Any], kind: type[Model]) -> None:
+    """Refuse such values as "no" for a switch, which would count as true."""
+    for name, default in vars(kind()).items():
+        value = settings.get(name, default)
+        plain = value.item() if isinstance(value, np.generic) else value
+        if type(default) in _TYPES and type(plain) is not type(default):
+            takes = _TYPES[type(default)]
+            raise InputError(f"The setting {name} of {kind.__name__} takes {takes}, not {value!r}.")

@@ -7,10 +7,12 @@ import polars as pl
 
 from wherenext.errors import InputError
 from wherenext.geo import in_space
+from wherenext.personal import is_personal
 from wherenext.places.aliases import resolved, targets
 from wherenext.places.assignment import ANCHORS
 from wherenext.places.diary import EDITS, Diary
 from wherenext.places.ordering import with_ties_in_order
+from wherenext.privacy import is_called_home
 from wherenext.tables import conform
 
 LABELS = ("home", "work")
@@ -33,6 +35,22 @@ def stated(diary: Diary) -> pl.DataFrame:
             (pl.col("hidden") & (pl.col("part") == _PLACE)).any(),
         )
     )
+
+
+def written_in(diary: Diary) -> pl.DataFrame:
+    """Return the visits with what a table can hold of the edits.
+
+    A name goes with personal places only, as others would read it. A home gets that category.
+    """
+    if diary.edits.is_empty():
+        return diary.visits
+    is_home = is_called_home("label", "name")
+    said = stated(diary).select(
+        *_KEY,
+        name=pl.when(is_personal()).then("name"),
+        category=pl.when(is_home).then(pl.lit("Home")),
+    )
+    return diary.visits.update(said, on=_KEY, maintain_order="left")
 
 
 def name(diary: Diary, user: str, place: str, text: str | None) -> Diary:

@@ -122,7 +122,7 @@ class Ledger:
         """Add history, and return how many rows were dropped for each reason."""
         dropped, latest = Counter[str](), self.latest or math.nan
         if history.visits.height:
-            refuse_claims(history.visits, lambda owner: has_own_places(self._diary_of(owner)))
+            refuse_claims(history.visits, self.has_places)
         few = len(history.shards) <= 1 and len(people := placing.people_in(history)) <= _FEW_PEOPLE
         if not few:
             self.reset(placing.extend(self.diary, history, settings, dropped, latest))
@@ -169,6 +169,11 @@ class Ledger:
         """Tell whether anything at all is held about a person."""
         diary, friends = self._diary_of(user), self.context.friends["user"]
         return any(getattr(diary, part).height for part in _PARTS) or user in friends
+
+    def has_places(self, user: str) -> bool:
+        """Tell whether a person has personal places, or fixes that will give some."""
+        diary = self._diary_of(user)
+        return bool(diary.tails.height or diary.visits.select(is_personal().any()).item())
 
     def presence(self, user: str) -> tuple[int, datetime | None]:
         diary = self._diary_of(user)
@@ -267,11 +272,7 @@ class Ledger:
 
 def declared_homes(diary: Diary) -> list[str]:
     """Return the places that people have said are their homes."""
-    return edits.stated(diary).filter(label="home")["place"].to_list()
-
-
-def has_own_places(diary: Diary) -> bool:
-    return bool(diary.tails.height or diary.visits.select(is_personal().any()).item())
+    return edits.stated(diary).filter(privacy.is_called_home("label", "name"))["place"].to_list()
 
 
 def informed(
@@ -294,6 +295,14 @@ def informed(
 
 def _presence(diary: Diary) -> pl.DataFrame:
     return placing.presence(diary).with_columns(seconds("last_seen"), seconds("resting_from"))
+
+
+def with_names(known: pl.DataFrame, names: Any) -> pl.DataFrame:
+    """Return names with more, from a file or frame. A new one replaces that of its spot."""
+    if names is None:
+        return known
+    both = pl.concat([known, readers.read_names(names)])
+    return both.unique(["lat", "lon"], keep="last", maintain_order=True)
 
 
 def _alone(

@@ -10,6 +10,7 @@ import polars as pl
 
 from wherenext.models import registry
 from wherenext.models.base import MODES, Model
+from wherenext.models.ranker import Ranker
 from wherenext.models.ranker.first_stage import STORED
 from wherenext.places.backfill import Seen
 from wherenext.places.cleaning import Fix, Received, Trace
@@ -21,6 +22,7 @@ from wherenext.places.stays import NEW_DETECTOR, Absence, as_stays
 from wherenext.places.tails import Tail, tails_frame
 from wherenext.prediction.storage import Contents
 from wherenext.privacy import MIN_PEOPLE
+from wherenext.signals.needs import Needs
 from wherenext.tables import OWN_NAMES
 
 _FIRST_STAGE = "log_probability rank behind_best best rest"
@@ -87,12 +89,13 @@ def current(contents: Contents, given: type[Model] | None) -> Contents:
     manifest, arrays = current_manifest(contents.manifest), dict(contents.arrays)
     manifest["model_is_built_in"] = _is_built_in(manifest, given)
     manifest |= {"modes": list(MODES), "min_people": MIN_PEOPLE}
-    if "model/hidden_linear" in arrays or "model/given_linear" in arrays:
-        _name_what_the_ranker_reads(manifest, arrays)
-    if "model/is_present" in arrays:
-        family = [kind.__name__ for kind in given.mro()] if given else [manifest["model_class"]]
-        terms = next((_TUNED_TERMS[name] for name in family if name in _TUNED_TERMS), "").split()
-        arrays["model/terms"] = np.array(terms[: len(arrays["model/coefficients"])])
+    if manifest["model_is_built_in"]:
+        if manifest["model_class"] == "Ranker":
+            _name_what_the_ranker_reads(manifest, arrays)
+        if terms := _TUNED_TERMS.get(manifest["model_class"], "").split():
+            arrays["model/terms"] = np.array(terms[: len(arrays["model/coefficients"])])
+    elif given is not None and given.__name__ == manifest["model_class"]:
+        _name_what_a_subclass_reads(given(**manifest["model_settings"]), manifest, arrays)
     if "timing/worth" in arrays:
         arrays["timing/traits"] = np.array(_TRAITS.split())
     unedited = {"edits": EDITS.to_frame(), "waypoints": OWN_NAMES.to_frame()}
@@ -136,12 +139,30 @@ def _is_built_in(manifest: dict[str, Any], given: type[Model] | None) -> bool:
     )
 
 
-def _name_what_the_ranker_reads(manifest: dict[str, Any], arrays: dict[str, Any]) -> None:
+def _name_what_a_subclass_reads(
+    model: Model, manifest: dict[str, Any], arrays: dict[str, Any]
+) -> None:
+    """A user's own class may have changed the terms or the needs of ours, so ask it."""
+    from wherenext.models.tuning import Tuned
+
+    if isinstance(model, Tuned):
+        arrays["model/terms"] = np.array(list(model.untuned)[: len(arrays["model/coefficients"])])
+    elif isinstance(model, Ranker):
+        is_changed = type(model).needs is not Ranker.needs
+        _name_what_the_ranker_reads(manifest, arrays, model.needs if is_changed else None)
+
+
+def _name_what_the_ranker_reads(
+    manifest: dict[str, Any], arrays: dict[str, Any], needs: Needs | None = None
+) -> None:
     settings = manifest["model_settings"]
     families = [family for family in _FAMILIES if family not in settings["without"]]
+    order = 0 if "chain" in settings["without"] else 3
+    if needs is not None:
+        families, order = [family for family in _FAMILIES if family in needs.families], needs.order
     if set(families) - {"friends"}:
         families.append("moment")  # any family that read the clock brought this one
-    orders = range(3 if "chain" not in settings["without"] else int("walk" in families))
+    orders = range(max(order, int("walk" in families)))
     signals = ["visits", "is_current"]
     signals += [f"{signal}_{order + 1}" for order in orders for signal in ("share", "support")]
     signals += " ".join(_FAMILIES[family] for family in _FAMILIES if family in families).split()

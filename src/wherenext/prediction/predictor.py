@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wherenext import execution, readers, timing
+from wherenext import execution, privacy, readers, timing
 from wherenext.arrays import Ints
 from wherenext.errors import InputError, UnknownUserError
 from wherenext.evaluation.splits import is_training
@@ -20,13 +20,14 @@ from wherenext.files import PathLike
 from wherenext.gazetteer import every_place
 from wherenext.models.base import Model, Training
 from wherenext.models.ranking import rank
-from wherenext.places import Diary, PlaceSettings, recluster
+from wherenext.personal import without_claims
+from wherenext.places import Diary, PlaceSettings, edits, recluster
 from wherenext.prediction import journal, sources, storage
 from wherenext.prediction.asking import STATUSES, ask
 from wherenext.prediction.details import DETAILS
 from wherenext.prediction.forecast import forecast, to_datetime, to_frames, to_values
 from wherenext.prediction.learning import Fitted, learn
-from wherenext.prediction.ledger import Ledger, declared_homes, informed
+from wherenext.prediction.ledger import Ledger, declared_homes, informed, with_names
 from wherenext.prediction.own_places import OwnPlaces
 from wherenext.prediction.packing import pack, unpack
 from wherenext.prediction.provenance import Provenance, check_replaceable
@@ -78,7 +79,17 @@ class Predictor(OwnPlaces):
     @property
     def history(self) -> History:
         """The visits as input for something else."""
-        return History(self._ledger.diary.visits, names=self._ledger.diary.waypoints)
+        return History(edits.written_in(self.diary), names=self.diary.waypoints)
+
+    @property
+    def diary(self) -> Diary:
+        """The visits, with the places that were found and people's edits."""
+        return self._ledger.diary
+
+    @property
+    def names(self) -> pl.DataFrame:
+        """The names that were given with positions."""
+        return self._ledger.names
 
     @property
     def unplaced_history(self) -> History:
@@ -91,8 +102,10 @@ class Predictor(OwnPlaces):
 
     @property
     def homes(self) -> list[str]:
-        """The places that people have said are their homes."""
-        return declared_homes(self._ledger.diary)
+        """The homes that `shown_visits` may not show: those that people have declared or hidden."""
+        diary = self.diary
+        edited = diary.visits.filter(pl.col("place").is_in(diary.edits["place"].implode()))
+        return [*declared_homes(diary), *privacy.homes_in(edited)]
 
     @property
     def users(self) -> list[str]:
@@ -223,10 +236,7 @@ class Predictor(OwnPlaces):
         """Add friendships, weather or names, or change a setting, as `fit` takes them."""
         if any(given is not None for given in (friends, weather, names, country, min_people)):
             self._changing()
-            ledger, named = self._ledger, self._ledger.names
-            if names is not None:
-                named = pl.concat([named, readers.read_names(names)])
-                named = named.unique(["lat", "lon"], keep="last", maintain_order=True)
+            ledger, named = self._ledger, with_names(self.names, names)
             context = informed(ledger.context, friends, weather, country, min_people)
             self._ledger = Ledger(ledger.diary, context, ledger.needs, named)
 
@@ -322,7 +332,9 @@ class Predictor(OwnPlaces):
             )
             predictor._relearn(predictor._ledger.diary)
         for history in bookmark.advance(events):
-            predictor.update(history)
+            # A server of format 1 acknowledged visits to other people's personal places.
+            visits = without_claims(history.visits, predictor._ledger.has_places)
+            predictor.update(dataclasses.replace(history, visits=visits))
         return predictor
 
     def _ask(

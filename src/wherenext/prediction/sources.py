@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wherenext import readers
+from wherenext.errors import InputError
 from wherenext.prediction import storage
 from wherenext.tables import History
 
 if TYPE_CHECKING:
+    from wherenext.places import PlaceSettings
     from wherenext.prediction.predictor import Predictor
 
 
@@ -22,7 +24,9 @@ def read(source: Any, **options: Any) -> History:
 
 
 def predictor_in(source: Any) -> "Predictor | None":
-    """Return the predictor that a source is, or that is in the file that it names."""
+    """Return the predictor that a source is, or that is in the one file that it names."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        return predictor_in(source[0])
     is_path = isinstance(source, str | os.PathLike)
     is_model_file = is_path and Path(source).is_file() and storage.is_model(source)
     if not is_model_file and not hasattr(type(source), "refit"):
@@ -30,6 +34,18 @@ def predictor_in(source: Any) -> "Predictor | None":
     from wherenext.prediction.predictor import Predictor
 
     return Predictor.load(source) if is_model_file else source
+
+
+def place_settings(asked: "PlaceSettings | None", held: "Predictor | None") -> "PlaceSettings":
+    """Return the settings to work with. A model's stays are found already, so it keeps its own."""
+    from wherenext.places import PlaceSettings
+
+    if held is not None and asked not in (None, held.settings):
+        raise InputError(
+            "A model keeps the place settings it was fitted with. Leave out `method=`, "
+            "`radius_m=` and `min_stay=`, or give the history itself."
+        )
+    return asked or (PlaceSettings() if held is None else held.settings)
 
 
 def _history_in(source: Any) -> Any:

@@ -59,7 +59,7 @@ class ForUser(Sent):
         return {"user": own} | sent if own and isinstance(sent, dict) else sent
 
 
-class Fix(ForUser):
+class PostedFix(ForUser):
     """A raw position."""
 
     time: Past
@@ -111,13 +111,17 @@ def _listed(sent: Any) -> Any:
 
 
 #: A list, or a single one.
-Fixes = Annotated[list[Fix], Field(max_length=MAX_ROWS), BeforeValidator(_listed, list[Fix] | Fix)]
+Fixes = Annotated[
+    list[PostedFix],
+    Field(max_length=MAX_ROWS),
+    BeforeValidator(_listed, list[PostedFix] | PostedFix),
+]
 Visits = Annotated[
     list[Visit], Field(max_length=MAX_ROWS), BeforeValidator(_listed, list[Visit] | Visit)
 ]
 
 
-def fixes_frame(fixes: Sequence[Fix]) -> pl.DataFrame:
+def fixes_frame(fixes: Sequence[PostedFix]) -> pl.DataFrame:
     return _frame(fixes, FIXES)
 
 
