@@ -3,12 +3,13 @@
 import functools
 import itertools
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from models.futures import moved_by_the_future
 from polars.testing import assert_frame_equal
 
 import wherenext as wn
@@ -99,6 +100,18 @@ def test_a_target_and_what_follows_leave_its_prediction_alone(name, time_given):
     before, after = lists(CHECKINS, name, cut, **options), lists(changed, name, cut, **options)
     assert before["visit"].n_unique() > 150
     assert_frame_equal(before, after, check_exact=True)
+
+
+@pytest.mark.parametrize("has_friends", [False, True])
+def test_no_future_moves_an_earlier_prediction(has_friends):
+    """Communities turn on how people and places are numbered, which shows only among many."""
+    pairs = np.random.default_rng(5).integers(60, size=(150, 2)).astype(str)
+    friends = pl.DataFrame(pairs, ["user", "friend"]) if has_friends else None
+    visits = simulate_checkins(60, 1200, 150, seed=5).select("user", "place", "start", "lat", "lon")
+    models = [model(name) for name in (*BUILT_IN, "own")]
+    models += [replace(one, communities=True) for one in models if hasattr(one, "communities")]
+    entries, moved = moved_by_the_future(visits, models, friends=friends, min_people=2)
+    assert entries > 10_000 and not moved
 
 
 @pytest.mark.parametrize("method", ["stays", "tdado"])
