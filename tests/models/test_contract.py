@@ -103,13 +103,16 @@ def test_a_target_and_what_follows_leave_its_prediction_alone(name, time_given):
 
 
 @pytest.mark.parametrize("has_friends", [False, True])
-def test_no_future_moves_an_earlier_prediction(has_friends):
+def test_no_future_moves_a_community(has_friends):
     """Communities turn on how people and places are numbered, which shows only among many."""
     pairs = np.random.default_rng(5).integers(60, size=(150, 2)).astype(str)
     friends = pl.DataFrame(pairs, ["user", "friend"]) if has_friends else None
     visits = simulate_checkins(60, 1200, 150, seed=5).select("user", "place", "start", "lat", "lon")
-    models = [model(name) for name in (*BUILT_IN, "own")]
-    models += [replace(one, communities=True) for one in models if hasattr(one, "communities")]
+    models = [
+        replace(one, communities=True)
+        for one in map(model, BUILT_IN)
+        if hasattr(one, "communities")
+    ]
     entries, moved = moved_by_the_future(visits, models, friends=friends, min_people=2)
     assert entries > 10_000 and not moved
 
