@@ -70,7 +70,7 @@ def test_evaluate(run):
         ("fit early.csv -o early.csv", "replace"),
         ("visits . -o early.csv", "replace"),
         ("predict early.csv --names late.csv -o late.csv", "replace"),
-        ("predict early.csv --model equal-markov:max_order=2.5", "settings"),
+        ("predict early.csv --model equal-markov:max_order=2.5", "whole number"),
         ("fit early.csv -o late.csv", "not a model"),
         ("visits early.csv -o visits.csv --min-stay 5", "unit"),
         ("visits early.csv -o visits.csv --min-stay 90d", "no visit"),
