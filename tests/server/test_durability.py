@@ -30,6 +30,24 @@ def test_a_server_sees_what_others_wrote_and_keeps_its_own(client, model):
     assert client.get("/predict?user=ann").status_code == 404
 
 
+@pytest.mark.parametrize("max_events", [1, 1000])
+def test_an_edit_holds_what_was_posted_while_it_loaded(client, model, monkeypatch, max_events):
+    monkeypatch.setattr(live, "MAX_EVENTS", max_events)
+    post(client, check_in("ann", "cafe"))
+    load = wn.Predictor.load
+
+    def load_slowly(*arguments):
+        monkeypatch.setattr(wn.Predictor, "load", load)
+        predictor = load(*arguments)
+        post(client, check_in("ann", "gym", 1))
+        return predictor
+
+    monkeypatch.setattr(wn.Predictor, "load", load_slowly)
+    with wn.editing(model) as predictor:
+        predictor.update(pl.DataFrame([check_in("ann", "pub", 2)]))
+    assert stored(model, "ann") == ["cafe", "gym", "pub"]
+
+
 def test_two_servers_lose_nothing(connect, model, monkeypatch):
     monkeypatch.setattr(live, "MAX_EVENTS", 5)
     clients, places = [connect(model), connect(model)], [f"p{hour}" for hour in range(16)]

@@ -11,7 +11,7 @@ from wherenext import places
 from wherenext.errors import UnknownUserError
 from wherenext.files import PathLike
 from wherenext.models.base import Model
-from wherenext.prediction import storage
+from wherenext.prediction import editing, storage
 from wherenext.prediction.journal import Bookmark, Journal, as_history
 from wherenext.prediction.predictor import Predictor
 from wherenext.server.activity import Activity
@@ -52,9 +52,7 @@ class LiveModel:
         if self._is_sound:
             with self._all_or_nothing():
                 events = self.journal.events(self._bookmark.last_event)
-                if storage.revision(self.path) == self._bookmark.revision:
-                    for history in self._bookmark.advance(events):
-                        self.predictor.update(history)
+                if editing.catch_up(self.predictor, self.path, events):
                     return
         self.journal.close()
         forgotten = self._forgotten
