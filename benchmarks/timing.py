@@ -17,7 +17,6 @@ from splits import llm_mob
 import wherenext as wn
 from wherenext import timing
 from wherenext.arrays import Floats, Ints, hashed
-from wherenext.models.ranking import Ranking, rank
 from wherenext.signals.timeline import Queries
 from wherenext.signals.world import Context, World
 from wherenext.timing.forecasting import GRID
@@ -90,17 +89,16 @@ class Trial:
         training = wn.Training(self.world, self.training, ["live"])
         self.model.fit(training)
         queries = self.world.ask(training.sample(self.test, CHANCE_QUERIES), "live")
-        ranking = rank(self.world.replay(queries), self.model, 20)
+        batch = self.world.replay(queries)
         back = hashed(queries.now, salt=3) * np.minimum(queries.row - queries.first, 50)
         places = self.timeline.place[queries.row - 1 - back.astype(int)]
+        is_wanted = batch.place == places[batch.query]
+        is_next = np.bincount(batch.query, self.model.score(batch) * is_wanted, queries.size)
         took_s = np.array(list(map(self.arrival, queries.row, places))) - queries.now
         for name, horizon_s in HORIZONS_S.items():
-            said = np.empty(queries.size)
-            for place in np.unique(places):
-                some = places == place
-                ranked = Ranking(*(column[some] for column in ranking))
-                asked = (self.weights, self.timeline, queries.take(some), self.calendar, ranked)
-                said[some] = timing.chance_within(*asked, place, horizon_s)
+            said = timing.chance_within(
+                self.weights, batch, self.calendar, is_next, places, horizon_s
+            )
             came = took_s <= horizon_s
             excess = np.bincount((said * 10).astype(int), said - came)
             yield {

@@ -4,12 +4,15 @@ import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
 
 from wherenext import execution, readers
 from wherenext.errors import InputError
+from wherenext.evaluation.days_ahead import check_horizons
+from wherenext.evaluation.en_route import check_share
 from wherenext.evaluation.harness import BASELINES, Harness
 from wherenext.evaluation.result import Evaluation
 from wherenext.evaluation.splits import Split, boundary, is_training, split_visits
@@ -36,6 +39,7 @@ _QUERIES = {
     "hidden": "time hidden, asked as the last visit ends",
     "live": "time hidden, asked partway through the last visit",
     "given": "time given",
+    "en-route": "time hidden, asked at {:.0%} of the time of each logged trip",
 }
 _log = logging.getLogger(__name__)
 
@@ -95,7 +99,8 @@ def fit(
         names: Rows of name, lat and lon, to call places by.
         country: Whose public holidays apply. By default, it follows from the coordinates.
         min_people: The visitors that a place needs before others are offered it. By default, 5.
-        modes: The ways of asking to fit for, of "hidden", "live" and "given". Fewer is quicker.
+        modes: The ways of asking to fit for, of "hidden", "live", "given", "en-route" and
+            "ahead". Fewer is quicker.
         client: A Dask client to run on.
     """
     chosen, ways = create(model), check_modes(modes)
@@ -120,6 +125,8 @@ def evaluate(
     split: Split | None = None,
     time_given: bool = False,
     live: bool = False,
+    en_route: float | None = None,
+    ahead: str | timedelta | Sequence[str | timedelta] = (),
     score: Table | None = None,
     places: PlaceSettings | None = None,
     friends: Table | None = None,
@@ -137,13 +144,18 @@ def evaluate(
         split: A share such as 0.8 (the default), an instant, or "per-user:0.8".
         time_given: Tell the models when each target starts.
         live: Ask partway through each visit, not at its end.
+        en_route: Score only the trips that were logged, asking at this share of each one's time.
+        ahead: Also score the first ranker's whereabouts at these horizons, such as "1h,3h".
         score: An outside model's predictions, to score on the same targets.
 
     The other arguments are those of `fit`.
     """
-    if time_given and live:
-        raise InputError("Evaluate one way at a time: with the time given, or live.")
-    mode = "given" if time_given else "live" if live else "hidden"
+    horizons = check_horizons(ahead)
+    ways = {"given": time_given, "live": live, "en-route": en_route is not None, "hidden": horizons}
+    if sum(map(bool, ways.values())) > 1:
+        raise InputError("Give only one of `time_given=`, `live=`, `en_route=` and `ahead=`.")
+    mode = next(filter(ways.get, ways), "hidden")
+    check_share(en_route or 0)
     usual: str | Model = DEFAULT
     if (held := sources.predictor_in(source)) is not None:
         usual, source = held.model, held.unplaced_history
@@ -152,15 +164,17 @@ def evaluate(
         models = [usual] if score is None else []
     chosen = [create(model) for model in ([models] if isinstance(models, str | Model) else models)]
     chosen += [create(name) for name in BASELINES if name not in {model.name for model in chosen}]
+    if horizons and not any(model.says_when for model in chosen):
+        raise InputError("`ahead=` needs a model that says when, such as the ranker.")
     outside = None if score is None else readers.read_predictions(score)
     context = informed(_context(held), friends, weather, country, min_people)
     with execution.running_on(client):
         diary, how = split_visits(_observe(source, places, split), places, split)
-        harness = Harness(diary.visits, context, chosen, mode)
+        harness = Harness(diary, context, chosen, mode, en_route or 0, horizons)
         _note_context(harness.world)
         settings = {
             "split": how,
-            "query": _QUERIES[mode],
+            "query": _QUERIES[mode].format(en_route),
             "models": [repr(model) for model in chosen],
             "places": _describe(places) if diary.anchors.height else "as given",
             "friendships": context.friends.height // 2,

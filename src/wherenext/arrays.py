@@ -43,3 +43,10 @@ def ranges(low: Ints, high: Ints) -> tuple[Ints, Ints]:
     """Lay ranges end to end. Return where each starts, and their members."""
     starts = offsets(high - low)
     return starts, np.arange(starts[-1]) + np.repeat(low - starts[:-1], high - low)
+
+
+def by_name(table: Floats, names: Any, wanted: list[str]) -> Floats:
+    """Return a table's named columns in the wanted order, with zeros for those that it lacks."""
+    column = {name: number for number, name in enumerate(names.tolist())}
+    padded = np.column_stack([table, np.zeros(len(table))])
+    return plain(padded[:, [column.get(name, -1) for name in wanted]], np.float64)

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -62,9 +63,7 @@ def build_calendar(
     """Tabulate these zones over those years. `country` replaces the zones' own."""
     zones = zones or ["0"]  # code 0 must always be readable
     changes = [
-        [(0, int(zone) * 60)]
-        if zone.lstrip("-").isdigit()
-        else localtime.offset_changes(zone, *years)
+        [(0, int(zone) * 60)] if _is_offset(zone) else localtime.offset_changes(zone, *years)
         for zone in zones
     ]
     changed_at, offset_s = np.array([row for rows in changes for row in rows]).reshape(-1, 2).T
@@ -150,3 +149,17 @@ def local_calendar(
 def utc_day(seconds: Floats) -> Ints:
     """Return the days since 1970."""
     return (seconds // DAY_S).astype(np.int64)
+
+
+def latest_zones(visits: pl.DataFrame) -> dict[str, tzinfo]:
+    """Return each person's time zone: that of the latest of their sorted visits that tells one."""
+    told = visits.filter(pl.col("lat").is_not_null() | pl.col("utc_offset_min").is_not_null())
+    latest = told.unique("user", keep="last")
+    return {
+        user: timezone(timedelta(minutes=int(name))) if _is_offset(name) else ZoneInfo(name)
+        for user, name in zip(latest["user"], zone_names(latest), strict=True)
+    }
+
+
+def _is_offset(zone: str) -> bool:
+    return zone.lstrip("-").isdigit()

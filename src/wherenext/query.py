@@ -13,6 +13,7 @@ from wherenext.errors import InputError
 
 MAX_STEPS = 20
 _FIRST_YEAR, _LAST_YEAR = 1900, 2200
+_LEAST_STEP = timedelta(minutes=5)
 _UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -76,6 +77,27 @@ class ChanceQuery(Query):
 
     place: str = _option(MISSING, "The id, name or label of a place to reach.")
     within: timedelta = _option(MISSING, "How soon to reach it, such as 30m.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhereaboutsQuery(Query):
+    """Where will the person be at each of some later times?"""
+
+    hours: int = _option(24, "How far ahead to go.", least=1, most=7 * 24)
+    every: timedelta = _option(timedelta(minutes=30), "The step from one time to the next.")
+    top: int = _option(3, "How many places to list for each time.", least=1)
+    place: str | None = _option(None, "Only this place, by its id, name or label.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not _LEAST_STEP <= self.every <= timedelta(hours=self.hours):
+            raise InputError("`every=` takes from 5 minutes up to the whole of `hours=`.")
+
+    @property
+    def steps_s(self) -> list[float]:
+        """The seconds from now to each time."""
+        count = timedelta(hours=self.hours) // self.every
+        return [step * self.every.total_seconds() for step in range(1, count + 1)]
 
 
 def options_of(query: type[Query]) -> list[Option]:

@@ -36,7 +36,10 @@ def test_from_fixes_to_a_living_model(run):
     assert [row["user"] for row in after] == ["000", "001"]
     assert after[0]["as_of"] > before[0]["as_of"]
     assert "none of these" in run("predict model --user 000 --explain --steps 2")
-    assert "to reach" in run("predict model --user 000 --place home --within 1h30m")
+    assert "at home already" in run("predict model --user 000 --place home --within 1h30m")
+    assert "to reach" in run("predict model --user 000 --place work --within 1h30m")
+    assert "anybody at home" in run("whereabouts model --place home --hours 3")
+    assert "work" in run("whereabouts model --user 001 --every 1h")
     run("forget model 000")
     assert "000" in run("predict model --user 000", status=2)
 

@@ -248,6 +248,8 @@ def distance(asked):
             "km_from_base": km(base, spot),
             "km_towards_base": km(base, here) - km(base, spot),
             "km_per_hour": km(here, spot) / math.exp(asked.leaving.log_gap),
+            "km_far": np.fmax(km(here, spot) - 100, 0),
+            "km_far_from_base": np.fmax(km(base, here) - 100, 0),
         }
 
 

@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 SEED = 0
 SIGNALS = {"memory": list(memory.Column.__members__), "chain": chain.columns(ORDER), **FAMILIES}
 #: The families that read more than visits, each with the test that holds its plain version.
-CHECKED_ELSEWHERE: dict[str, str] = {}
+CHECKED_ELSEWHERE = {"trip": "signals/test_trip.py"}
 EVERYBODY, SKIES = plain.messy_visits(SEED), plain.messy_weather(SEED)
 
 

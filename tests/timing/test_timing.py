@@ -9,7 +9,6 @@ import wherenext as wn
 from wherenext import timing
 from wherenext.arrays import NONE
 from wherenext.localtime import DAY_S, HOUR_S
-from wherenext.models.ranking import Ranking
 from wherenext.signals.timeline import Queries
 from wherenext.signals.world import Context, World
 from wherenext.simulate import simulate
@@ -29,10 +28,9 @@ class Fitted:
         return timing.forecast(self.weights, timeline or self.timeline, queries, self.calendar)
 
     def chance(self, queries, next_places, place, horizon_s):
-        listed = next_places[:, None]
-        ranking = Ranking(listed, listed, np.ones(listed.shape), np.zeros(len(listed)))
-        asked = (self.weights, self.timeline, queries, self.calendar, ranking)
-        return timing.chance_within(*asked, place, horizon_s)
+        batch, wanted = self.world.replay(queries), np.full(queries.size, place)
+        is_next = 1.0 * (next_places == place)
+        return timing.chance_within(self.weights, batch, self.calendar, is_next, wanted, horizon_s)
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +64,10 @@ def test_reads_neither_the_future_nor_other_people(town):
     query = town.world.ask(town.test[40:41], "live")
     first, row = query.first[0], query.row[0]
     spoilt = town.timeline.take(np.arange(len(town.timeline.place)))
-    for column in spoilt:
+    for column in spoilt[:-1]:
         column[:first] = column[row:] = 0
     spoilt.end[row - 1] = np.nan
-    np.testing.assert_array_equal(town.forecast(query, spoilt), town.forecast(query))
+    np.testing.assert_equal(town.forecast(query, spoilt), town.forecast(query))
 
 
 def test_fit_reads_only_its_rows(town):
@@ -104,8 +102,8 @@ def test_time_already_spent_counts(rounds):
 
 def test_no_past_no_answer(rounds):
     query = rounds.world.ask(np.array([0]))
-    assert np.isnan(rounds.forecast(query)).all()
-    assert np.isnan(rounds.forecast(query, rounds.timeline.take(slice(0)))).all()
+    assert all(np.isnan(times).all() for times in rounds.forecast(query))
+    assert np.isnan(rounds.forecast(query, rounds.timeline.take(slice(0))).start).all()
     assert np.isnan(rounds.chance(query, np.array([NONE]), 0, HOUR_S)).all()
     assert rounds.forecast(query.take(slice(0))).start.shape == (0, 3)
 

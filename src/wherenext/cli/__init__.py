@@ -35,6 +35,7 @@ for command in (
     tables.visits,
     modelling.fit,
     predicting.predict,
+    predicting.whereabouts,
     places.places,
     evaluating.evaluate,
     modelling.update,

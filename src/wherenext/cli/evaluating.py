@@ -1,7 +1,7 @@
 """The evaluate command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -35,6 +35,12 @@ def evaluate(
     split: Annotated[str | None, Option(help="0.8 (default), TIME or per-user:0.8.")] = None,
     time_given: Annotated[bool, Option("--time-given", help="Reveal each target's start.")] = False,
     live: Annotated[bool, Option("--live", help="Ask in the middle of each stay.")] = False,
+    en_route: Annotated[
+        float | None, Option(metavar="SHARE", help="Ask at this share of each logged trip: 0.5.")
+    ] = None,
+    ahead: Annotated[
+        str | None, Option(metavar="1h,3h", help="Also score whereabouts at these horizons.")
+    ] = None,
     predictions: Annotated[Path | None, Option(help="Write each target's top 20.")] = None,
     score: Annotated[Path | None, Option(help="Score an outside model's predictions.")] = None,
     as_json: AsJson = False,
@@ -56,6 +62,8 @@ def evaluate(
             split=reading.split(split),
             time_given=time_given,
             live=live,
+            en_route=en_route,
+            ahead=ahead or (),
             score=score,
             places=settings,
             **keywords,
@@ -88,8 +96,35 @@ def show(evaluation: "wn.Evaluation") -> None:
         if "interval_coverage" in details:
             facts.append(f"the 80% interval of the start covers {details['interval_coverage']:.1%}")
             facts.append(f"median error: {details['median_error_min']:.0f} min")
+        if "arrival_interval_coverage" in details:
+            facts.append(
+                f"when its first choice is right, that of the arrival covers "
+                f"{details['arrival_interval_coverage']:.1%}, with a median error of "
+                f"{details['arrival_median_error_min']:.1f} min"
+            )
         if facts:
             typer.echo(f"\n{model}: {'; '.join(facts)}")
+    if evaluation.whereabouts is not None:
+        _show_whereabouts(evaluation.to_dict()["whereabouts"])
+
+
+def _show_whereabouts(rows: list[dict[str, Any]]) -> None:
+    typer.echo("\nWhereabouts, asked every hour. Accuracy is in %; a lower Brier score is better.")
+    print_table(
+        ["ahead", "method", "instants", "accuracy", "at places", "Brier, at home"],
+        (
+            [
+                f"{row['ahead_h']:g}h",
+                row["method"],
+                f"{row['count']:,}",
+                percent(row["accuracy"]),
+                percent(row["accuracy_at_places"]),
+                "-" if row["home_brier"] is None else f"{row['home_brier']:.3f}",
+            ]
+            for row in rows
+        ),
+        text_columns=2,
+    )
 
 
 def _show_scores(evaluation: "wn.Evaluation", kind: str, title: str) -> None:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +11,21 @@ import polars as pl
 
 from wherenext import timing
 from wherenext.arrays import NONE, Floats, Ints
-from wherenext.calendars import utc_day
+from wherenext.calendars import Calendar, utc_day
 from wherenext.errors import InputError
 from wherenext.evaluation import metrics
+from wherenext.evaluation.days_ahead import score_ahead
+from wherenext.evaluation.en_route import ask_en_route, logged_targets
 from wherenext.evaluation.outside import outside_lists
 from wherenext.evaluation.result import Evaluation
 from wherenext.evaluation.splits import is_training
 from wherenext.models.base import Model, Training
 from wherenext.models.ranking import rank
+from wherenext.places import Diary
 from wherenext.signals.needs import Batch, Needs
 from wherenext.signals.world import Context, World
 from wherenext.tables import with_visit_ids
+from wherenext.timing.arriving import MIXED
 
 BASELINES = ("repeat-last", "most-frequent", "markov-1")
 
@@ -37,12 +42,15 @@ class _Entry(NamedTuple):
 class Harness:
     """A table of visits with roles, on which models are run and compared."""
 
-    visits: pl.DataFrame
+    diary: Diary
     context: Context
     models: Sequence[Model]
     mode: str
+    share: float = 0.0  # of each trip, in mode "en-route"
+    horizons: Sequence[timedelta] = ()  # at which to score whereabouts as well
 
     def __post_init__(self) -> None:
+        self.visits = self.diary.visits
         training = is_training(self.visits).to_numpy()
         self.training = np.flatnonzero(training)
         self.rows = np.flatnonzero(self.visits["role"].eq_missing("test").to_numpy())
@@ -57,14 +65,16 @@ class Harness:
             new_places=any(need.new_places for need in needs),
             communities=any(need.communities for need in needs),
         )
-        self.world = world = World(self.visits, self.context, union, training)
+        self.world = world = World(self.visits, self.context, union, training, self.diary.trips)
+        if self.mode == "en-route":
+            self.rows = logged_targets(world, self.rows)
         timeline, user = world.timeline, world.user[self.rows]
         current = np.where(self.rows > world.first[user], timeline.place[self.rows - 1], NONE)
         day = utc_day(timeline.start[self.rows])
         self.targets = metrics.Targets(user, day, timeline.place[self.rows], current)
 
     def run(self, outside: pl.DataFrame | None, settings: dict[str, Any]) -> Evaluation:
-        entries = {}
+        entries, whereabouts = {}, None
         if outside is not None:
             lists = outside_lists(outside, self._described["visit"], self.context.places)
             taken = {model.name for model in self.models}
@@ -77,6 +87,9 @@ class Harness:
             while name in entries:
                 name, copies = f"{model.name} #{copies + 1}", copies + 1
             entries[name] = self._run_model(model)
+            if self.horizons and model.says_when and whereabouts is None:
+                training = Training(self.world.narrowed(model.needs), self.training)
+                whereabouts = score_ahead(training, self.rows, model, self.horizons)
         ranks = {name: metrics.ranks(entry.place, self.targets) for name, entry in entries.items()}
         bins = {
             name: metrics.calibration(entry.probability[:, 0], ranks[name]["all"] == 1)
@@ -94,21 +107,39 @@ class Harness:
             {name: entry.details for name, entry in entries.items()},
             self._describe_data(),
             settings,
+            whereabouts,
             functools.partial(self._predictions, entries),
         )
 
     def _run_model(self, model: Model) -> _Entry:
         world = self.world.narrowed(model.needs)
-        model.fit(Training(world, self.training, [self.mode]))
-        queries = world.ask(self.rows, self.mode, world.timeline.start[self.training].max())
-        parts = world.map(_list, queries, model, label=f"Scoring {model.name}")
-        place, probability, offered = zip(*parts, strict=True)
-        details = {"among_candidates": sum(offered) / queries.size, "fitted": model.describe()}
-        if model.says_when and self.mode != "given":
-            weights = timing.fit(world, self.training)
-            when = timing.forecast(weights, world.timeline, queries, world.around.calendar)
-            details |= metrics.timeliness(when.start, world.timeline.start[self.rows])
-        return _Entry(np.concatenate(place), np.concatenate(probability), details)
+        model.fit(Training(world, self.training, self._modes))
+        says_when = model.says_when and self.mode != "given"
+        waits = timing.fit(world, self.training) if says_when else None
+        if self.mode == "en-route":
+            queries = ask_en_route(world, self.rows, self.share)
+        else:
+            queries = world.ask(self.rows, self.mode, world.timeline.start[self.training].max())
+        shared = model, waits, world.around.calendar
+        parts = world.map(_list, queries, *shared, label=f"Scoring {model.name}")
+        place, probability, offered, start, arrival = map(np.concatenate, zip(*parts, strict=True))
+        details = {
+            "among_candidates": float(offered.sum() / queries.size),
+            "fitted": model.describe(),
+        }
+        if says_when:
+            actual, is_right = world.timeline.start[self.rows], place[:, 0] == self.targets.place
+            details |= metrics.timeliness(start, actual)
+            if_right = metrics.timeliness(arrival[is_right], actual[is_right])
+            details |= {f"arrival_{name}": value for name, value in if_right.items()}
+        return _Entry(place, probability, details)
+
+    @property
+    def _modes(self) -> list[str]:
+        """The ways of asking that the queries will come in."""
+        if self.share or self.horizons:
+            return ["hidden", "en-route"]
+        return ["hidden" if self.mode == "en-route" else self.mode]
 
     def _scores(self, ranks: dict[str, dict[str, Floats]]) -> pl.DataFrame:
         return pl.DataFrame(
@@ -170,7 +201,16 @@ class Harness:
         return pl.concat(frames)
 
 
-def _list(batch: Batch, model: Model) -> tuple[Ints, Floats, int]:
-    """Return a model's lists, and how many targets were among the candidates."""
-    ranking = rank(batch, model, metrics.LISTED)
-    return ranking.place, ranking.probability, int(batch.is_target().sum())
+def _list(
+    batch: Batch, model: Model, waits: timing.Weights | None, calendar: Calendar
+) -> tuple[np.ndarray, ...]:
+    """Return a model's lists, how many targets were candidates, and the times that it gives.
+
+    Those are the start of the next visit, and the arrival at the first choice.
+    """
+    ranking, start = rank(batch, model, metrics.LISTED), np.zeros(0)
+    arrival = start
+    if waits is not None:
+        when = timing.schedule(waits, batch, calendar, ranking.first(MIXED))
+        start, arrival = when.start, when.arrival[:, 0]
+    return ranking.place, ranking.probability, batch.is_target().sum(keepdims=True), start, arrival

@@ -19,6 +19,8 @@ class Evaluation:
         details: For each model, its calibration error, fitted values and so on.
         data: Counts of the visits, people and targets, and the shares that are hard.
         settings: How the evaluation was run.
+        whereabouts: With `ahead`, a row for each horizon and method: count, accuracy,
+            accuracy_at_places, home_brier and calibration_error.
     """
 
     scores: pl.DataFrame
@@ -27,6 +29,7 @@ class Evaluation:
     details: dict[str, dict[str, Any]]
     data: dict[str, Any]
     settings: dict[str, Any]
+    whereabouts: pl.DataFrame | None
     _predictions: Callable[[], pl.DataFrame] = field(compare=False)
 
     @property
@@ -43,6 +46,16 @@ class Evaluation:
             "comparisons": self.comparisons.to_dicts(),
             "calibration": self.calibration.to_dicts(),
             "details": self.details,
+        } | self._whereabouts_in_hours()
+
+    def _whereabouts_in_hours(self) -> dict[str, Any]:
+        if self.whereabouts is None:
+            return {}
+        hours = pl.col("ahead").dt.total_seconds() / 3600
+        return {
+            "whereabouts": self.whereabouts.select(
+                hours.alias("ahead_h"), pl.exclude("ahead")
+            ).to_dicts()
         }
 
     def __repr__(self) -> str:

@@ -12,8 +12,9 @@ from wherenext.errors import InputError
 from wherenext.signals.needs import Batch, Needs, as_names
 from wherenext.signals.world import World
 
-#: The ways of asking: from the end of the last visit, partway through it, or with the time given.
-MODES = ("hidden", "live", "given")
+#: The ways of asking: from the end of the last visit, partway through it, with the time given, on
+#: the way to the next, or for whereabouts at later instants.
+MODES = ("hidden", "live", "given", "en-route", "ahead")
 
 
 def check_modes(modes: str | Sequence[str]) -> tuple[str, ...]:

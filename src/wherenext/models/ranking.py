@@ -19,6 +19,11 @@ class Ranking(NamedTuple):
     probability: Floats
     somewhere_new: Floats  # the chance of a place that the person has never visited
 
+    def first(self, top: int) -> "Ranking":
+        """Return only the best few of each query."""
+        listed = self.candidate[:, :top], self.place[:, :top], self.probability[:, :top]
+        return Ranking(*listed, self.somewhere_new)
+
     @staticmethod
     def joined(parts: "list[Ranking]") -> "Ranking":
         return Ranking(*map(np.concatenate, zip(*parts, strict=True)))
@@ -109,3 +114,9 @@ def _rank(
             out.probability[query, position] = scores[chosen[position]]
         out.somewhere_new[query] = max(1 - familiar, 0.0)
     return out.candidate, out.place, out.probability, out.somewhere_new
+
+
+def probabilities(batch: Batch, model: Model) -> Floats:
+    """Return every candidate's probability, unranked."""
+    scores = model.score(batch)
+    return scores if model.calibrated else scores / np.maximum(batch.total(scores), 1e-300)

@@ -10,8 +10,8 @@ from wherenext.arrays import Ints
 from wherenext.geo import metres_between
 from wherenext.personal import is_personal
 from wherenext.places.assignment import ANCHORS
-from wherenext.places.cleaning import at_zero, on_the_globe
-from wherenext.places.tails import TAILS
+from wherenext.places.cleaning import Trace, at_zero, on_the_globe
+from wherenext.places.tails import TAILS, read_trips
 from wherenext.tables import OWN_NAMES, VISITS
 
 #: What a person has said of a place. A row that says nothing still keeps the place as it is.
@@ -33,7 +33,7 @@ class Diary:
     Attributes:
         visits: Every visit, by user, start, role and place. The place is never null.
         anchors: The places found for each person, which their later stays are matched to.
-        tails: For each person with fixes, their stays and the recent fixes that those came from.
+        tails: For each person with fixes, their stays and trips, and the recent fixes.
         edits: What people have said of their places.
         waypoints: The names that people's own apps give to spots.
     """
@@ -43,6 +43,11 @@ class Diary:
     tails: pl.DataFrame
     edits: pl.DataFrame
     waypoints: pl.DataFrame
+
+    @property
+    def trips(self) -> dict[str, Trace]:
+        """The points of each person's trips."""
+        return read_trips(self.tails)
 
     @classmethod
     def empty(cls) -> Self:

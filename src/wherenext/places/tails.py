@@ -22,6 +22,7 @@ from wherenext.places.locating import locate
 from wherenext.places.pages import Page, packed, unpacked
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.stays import Stays, as_stays, chained, conclude
+from wherenext.places.trips import NO_TRIPS, thinned
 from wherenext.tables import INSTANT, instants
 
 #: Fixes are kept for this long, so that they may arrive in any order.
@@ -38,6 +39,7 @@ TAILS = pl.Schema(
         "staying": pl.Boolean(),
         "resting_from": INSTANT,
         "stays": _NUMBERS,
+        "trips": _NUMBERS,
         "pages": pl.List(pl.Binary()),
         "page_after_s": _NUMBERS,
         **dict.fromkeys(Seen._fields, _NUMBERS),
@@ -52,6 +54,7 @@ class Tail(NamedTuple):
 
     Attributes:
         stays: Every stay, the open one included.
+        trips: The thinned fixes between the stays.
         last_seen_s: The time of the carried device's latest fix.
         staying: Whether that fix belongs to the last stay.
         resting_from_s: When that stay can be relied on, if silence means rest. Otherwise NaN.
@@ -62,6 +65,7 @@ class Tail(NamedTuple):
     """
 
     stays: Stays = chained()
+    trips: Trace = NO_TRIPS
     last_seen_s: float = math.nan
     staying: bool = False
     resting_from_s: float = math.nan
@@ -137,8 +141,15 @@ def advance(
     present = conclude(start.detector, settings)
     stays = chained(closed, *(each.closed for each in passages), present.stays)
     locate(stays, len(closed))
+    # The last fix of a phone that may only be pausing is still a point of its trip.
+    is_pause = present.resting_from_s > start.detector.latest.time_s
+    kept = tail.trips.take(tail.trips.time_s <= held[0].start.time_s)
+    trips = thinned(
+        kept, [each.trace for each in passages], as_stays(stays[: len(stays) - is_pause])
+    )
     tail = tail._replace(
         stays=stays,
+        trips=trips,
         last_seen_s=start.detector.latest.time_s,
         staying=present.staying,
         resting_from_s=present.resting_from_s,
@@ -227,9 +238,10 @@ def read_tails(frame: pl.DataFrame) -> Iterator[tuple[str, Tail]]:
     )
     for row, (user, backlog) in enumerate(zip(frame["user"], frame["backlog"], strict=True)):
         numbers = {column.name: plain(column[row].to_numpy(), np.float64) for column in lists}
-        spans = (Trace(*numbers[name].reshape(len(Trace._fields), -1)) for name in Seen._fields)
+        spans = (_trace(numbers[name]) for name in Seen._fields)
         tail = Tail(
             stays=as_stays(numbers["stays"]),
+            trips=_trace(numbers["trips"]),
             last_seen_s=last_seen_s[row],
             staying=frame["staying"][row],
             resting_from_s=resting_from_s[row],
@@ -241,10 +253,23 @@ def read_tails(frame: pl.DataFrame) -> Iterator[tuple[str, Tail]]:
         yield user, tail
 
 
+def read_trips(frame: pl.DataFrame) -> dict[str, Trace]:
+    """Return the trip points of everybody in a frame of tails."""
+    return {
+        user: _trace(points.to_numpy())
+        for user, points in zip(frame["user"], frame["trips"], strict=True)
+    }
+
+
+def _trace(numbers: Floats) -> Trace:
+    return Trace(*numbers.reshape(len(Trace._fields), -1))
+
+
 def _lists(tail: Tail) -> dict[str, Floats | pl.Series]:
     before_backlog = tail.backlog.closed if tail.backlog else chained()
     return {
         "stays": tail.stays.view(np.float64, np.ndarray),
+        "trips": np.concatenate(tail.trips),
         "pages": tail.pages,
         "page_after_s": tail.page_after_s,
         **{name: np.concatenate(trace) for name, trace in tail.seen._asdict().items()},

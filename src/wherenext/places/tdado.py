@@ -68,14 +68,14 @@ def _mark_features(trace: Trace, is_feature: Flags) -> None:
     heading = last_step = 0j
     for row in range(1, len(is_feature)):
         fix = fix_at(trace, row)
-        step = _displacement_m(previous, fix, origin)
+        step = displacement_m(previous, fix, origin)
         if fix.time_s - previous.time_s >= SILENCE_S:
             is_feature[row - 1] = is_feature[row] = True
             origin, heading = fix, 0j
         elif heading == 0:
             heading = last_step = step
         elif step != 0:
-            if _veers(last_step, step, heading, _displacement_m(origin, fix, origin)):
+            if veers(last_step, step, heading, displacement_m(origin, fix, origin)):
                 is_feature[row] = True
                 origin, heading = fix, 0j
             last_step = step
@@ -83,14 +83,14 @@ def _mark_features(trace: Trace, is_feature: Flags) -> None:
 
 
 @inner
-def _displacement_m(start: Fix, end: Fix, near: Fix) -> complex:
+def displacement_m(start: Fix, end: Fix, near: Fix) -> complex:
     """Return the way from one fix to another as east + north * 1j."""
     east = wrap_degrees(end.lon - start.lon) * math.cos(math.radians(near.lat))
     return complex(east, end.lat - start.lat) * METRES_PER_DEGREE
 
 
 @inner
-def _veers(last_step: complex, step: complex, heading: complex, progress: complex) -> bool:
+def veers(last_step: complex, step: complex, heading: complex, progress: complex) -> bool:
     """Tell whether a step turns from the last, or ends off the line of its segment's first."""
     turn = step * last_step.conjugate()
     if abs(turn.imag) > turn.real * math.tan(math.radians(ANGLE_DEGREES)):

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from wherenext.arrays import Flags, Floats, Ints
+from wherenext.arrays import NONE, Flags, Floats, Ints
 from wherenext.compiled import kernel
-from wherenext.localtime import DAY_S
+from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.places.silence import LONGEST_REST_S
 from wherenext.prediction.ledger import People
-from wherenext.signals.timeline import Queries
+from wherenext.signals.timeline import Queries, Timeline
 
 STATUSES = ("staying", "travelling", "stale", "unknown")
-STALE_AFTER_S = DAY_S
+STALE_AFTER_S, CHECK_IN_S = DAY_S, HOUR_S
 _STAYING, _TRAVELLING, _STALE, _UNKNOWN = range(len(STATUSES))
 
 
@@ -33,7 +33,15 @@ def ask(
     stale_after_s = np.where(np.isnan(resting_from), STALE_AFTER_S, LONGEST_REST_S)
     presence = last_seen, staying & ~on_the_way, stale_after_s
     *columns, status = _ask(
-        timeline.start, timeline.end, first, stop - on_the_way, *presence, now_s, at_s, latest
+        timeline.start,
+        timeline.end,
+        timeline.left,
+        first,
+        stop - on_the_way,
+        *presence,
+        now_s,
+        at_s,
+        latest,
     )
     return Queries(user, first, *columns), status
 
@@ -62,6 +70,7 @@ def _on_the_way(people: People, now_s: float) -> Flags:
 def _ask(
     start: Floats,
     end: Floats,
+    left: Floats,
     first: Ints,
     stop: Ints,
     last_seen: Floats,
@@ -92,7 +101,7 @@ def _ask(
         moment = at if at < moment else moment
         status[person] = _UNKNOWN
         if has_past:
-            ongoing[person] = end[row - 1] > moment or (is_latest and staying[person])
+            ongoing[person] = left[row - 1] > moment or (is_latest and staying[person])
             has_left = end[row - 1] <= moment or (is_latest and last_seen[person] > start[row - 1])
             status[person] = _TRAVELLING if has_left and not ongoing[person] else _STAYING
             if moment - seen > stale_after_s[person]:
@@ -100,3 +109,12 @@ def _ask(
         rows[person], asked[person], arrival[person] = row, moment, at
         days[person] = math.floor(moment / DAY_S)
     return rows, asked, arrival, ongoing, days, status
+
+
+def present_visits(timeline: Timeline, queries: Queries, status: Ints) -> Ints:
+    """Return the row of the visit that each person is at, or NONE. A check-in holds for a while."""
+    if not len(timeline.start):
+        return np.full(queries.size, NONE)
+    last = queries.row - 1
+    is_there = queries.ongoing | (queries.now - timeline.start[last] <= CHECK_IN_S)
+    return np.where((status == _STAYING) & is_there, last, NONE)

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from wherenext.arrays import NONE, Floats, Ints
+from wherenext.arrays import NONE, Ints
 from wherenext.models.base import Model
+from wherenext.models.ranking import probabilities
 from wherenext.prediction.facts import Facts
 from wherenext.prediction.reasons import Reason
 from wherenext.signals import chain
@@ -27,7 +28,8 @@ _GROUPS: dict[Callable[[Facts, int], Reason | None], Sequence[str]] = {
     Facts.frequency: ("visits", *(name for name in FAMILIES["habit"] if name not in _LATELY)),
     Facts.recency: ("is_current", *_LATELY),
     Facts.sequence: (*chain.columns(chain.MAX_ORDER), *_WALKS, *FAMILIES["precedent"]),
-    Facts.rhythm: ("interval_share", *FAMILIES["rhythm"]),
+    Facts.hours: ("interval_share", *FAMILIES["rhythm"]),
+    Facts.trip: FAMILIES["trip"],
     Facts.distance: FAMILIES["distance"],
     Facts.crowd: FAMILIES["crowd"],
     Facts.friends: FAMILIES["friends"],
@@ -40,9 +42,9 @@ _OTHERS = Reason("others", {}, "everybody")
 def explain(batch: Batch, world: World, model: Model, chosen: Ints) -> list[list[Reason]]:
     """Return the main reasons for each listed row of the batch, query by query."""
     rows = chosen[chosen != NONE]
-    before = _probabilities(batch, model)[rows]
+    before = probabilities(batch, model)[rows]
     groups = [fact for fact, signals in _GROUPS.items() if batch.columns.keys() & signals]
-    after = [_probabilities(_levelled(batch, _GROUPS[fact]), model)[rows] for fact in groups]
+    after = [probabilities(_levelled(batch, _GROUPS[fact]), model)[rows] for fact in groups]
     facts = [Facts(batch, world, query) for query in range(batch.queries.size)]
     explained = []
     for row, probability, worths in zip(rows, before, (before - np.array(after)).T, strict=True):
@@ -50,14 +52,11 @@ def explain(batch: Batch, world: World, model: Model, chosen: Ints) -> list[list
         main = [
             groups[at] for at in np.argsort(-worths) if worths[at] > _WORTH_SAYING * probability
         ]
+        if "weekday_share" in batch.columns:  # a weekly habit shows in too many groups to be missed
+            main.insert(0, Facts.weekday)
         reasons = [reason for fact in main if (reason := fact(known, row))]
         explained.append(reasons[:_MOST_REASONS] or [known.frequency(row) or _OTHERS])
     return explained
-
-
-def _probabilities(batch: Batch, model: Model) -> Floats:
-    scores = model.score(batch)
-    return scores if model.calibrated else scores / np.maximum(batch.total(scores), 1e-300)
 
 
 def _levelled(batch: Batch, signals: Sequence[str]) -> Batch:

@@ -13,10 +13,12 @@ from wherenext.calendars import read_clocks
 from wherenext.localtime import HOUR_S
 from wherenext.prediction.reasons import Reason
 from wherenext.signals.needs import Batch
+from wherenext.signals.trip import trips_alike
 from wherenext.signals.weather import WET_MM_H
 from wherenext.signals.world import World
 
 _WEEKS, _HOURS = 8, 3
+_AHEAD = 0.5  # as `trip_turn`: within 60 degrees of the heading
 #: A weekday is worth naming if the place is visited this much more often then than on other days.
 _WEEKDAY_LIFT = 2
 
@@ -46,7 +48,7 @@ class Facts:
         left_here = self._past.place[:-1] == self._past.place[-1:]
         return _share("sequence", self._is_there(row)[1:], left_here, least_total=1)
 
-    def rhythm(self, row: int) -> Reason | None:
+    def weekday(self, row: int) -> Reason | None:
         if not self._is_there(row).any():
             return None
         clocks, then = self._clocks
@@ -54,9 +56,15 @@ class Facts:
         weeks = min(int(then["day"] - clocks["day"][0]) // 7, _WEEKS)
         days_ago = days_ago[(days_ago > 0) & (days_ago <= 7 * weeks)]
         count = int((days_ago % 7 == 0).sum())
-        if count >= 2 and 6 * count >= _WEEKDAY_LIFT * (len(days_ago) - count):
+        if count >= max(2, weeks / 2) and 6 * count >= _WEEKDAY_LIFT * (len(days_ago) - count):
             figures = {"count": count, "total": weeks, "weekday": int(then["weekday"])}
             return Reason("weekday", figures)
+        return None
+
+    def hours(self, row: int) -> Reason | None:
+        if not self._is_there(row).any():
+            return None
+        clocks, then = self._clocks
         first_hour = int(then["hour"] - (not math.isnan(self._query.at))) % 24
         is_then = (clocks["hour"] - first_hour) % 24 < _HOURS
         return _share(
@@ -68,8 +76,19 @@ class Facts:
             day_off=bool(then["day_off"]),
         )
 
+    def trip(self, row: int) -> Reason | None:
+        """Count the earlier trips that came by here this way, or else say how near the place is."""
+        timeline, last, now = self._batch.timeline, int(self._query.row) - 1, float(self._query.now)
+        if not self._signal(row, "trip_km"):
+            return None
+        came_by = trips_alike(timeline, int(self._query.first), last, now)
+        metres = 1000 * self._signal(row, "trip_km_left")
+        is_ahead = self._signal(row, "trip_turn") < _AHEAD
+        ahead = Reason("ahead", {"metres": metres}) if is_ahead else None
+        return _share("route", self._is_there(row)[1:], came_by) or ahead
+
     def distance(self, row: int) -> Reason | None:
-        metres = 1000 * self._signal(row, "km")
+        metres = 1000 * self._signal(row, "km") * (not self._signal(row, "trip_km") > 0)
         return Reason("distance", {"metres": metres}) if metres >= 5 else None
 
     def category(self, row: int) -> Reason | None:

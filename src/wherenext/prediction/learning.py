@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext import timing
+from wherenext import ahead, timing
 from wherenext.arrays import Flags
 from wherenext.models.base import Model, Training
 from wherenext.places import Diary
@@ -19,6 +19,7 @@ class Fitted(NamedTuple):
 
     model: Model
     timing: timing.Weights | None  # None unless the model says when
+    blend: ahead.Blend  # for whereabouts, which also need `timing`
     modes: tuple[str, ...]  # the ways of asking that it was fitted for
 
 
@@ -29,6 +30,9 @@ def learn(
     model = copy.deepcopy(model)
     model.weights = {}
     context = replace(context, users=Vocabulary(), places=Vocabulary())
-    world, rows = World(diary.visits, context, model.needs, training), np.flatnonzero(training)
-    model.fit(Training(world, rows, modes))
-    return Fitted(model, timing.fit(world, rows) if model.says_when else None, modes), world
+    world = World(diary.visits, context, model.needs, training, diary.trips)
+    lessons = Training(world, np.flatnonzero(training), modes)
+    model.fit(lessons)
+    waits = timing.fit(world, lessons.rows) if model.says_when else None
+    blend = ahead.fit(lessons, model, waits) if waits and "ahead" in modes else ahead.Blend()
+    return Fitted(model, waits, blend, modes), world

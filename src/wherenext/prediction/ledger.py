@@ -92,7 +92,8 @@ class Ledger:
 
     @cached_property
     def world(self) -> World:
-        return self._as_served(World(self._diary.visits, self.context, self.needs))
+        visits, trips = self._diary.visits, self._diary.trips
+        return self._as_served(World(visits, self.context, self.needs, trips=trips))
 
     def _as_served(self, world: World) -> World:
         world.hidden = hidden_keys(self._diary, self.context)
@@ -196,7 +197,7 @@ class Ledger:
         timelines, user, _, sizes, *presence = zip(*parts, strict=True)
         starts = offsets(np.concatenate(sizes))
         return People(
-            Timeline(*map(np.concatenate, zip(*timelines, strict=True))),
+            Timeline.joined(timelines),
             np.concatenate(user),
             starts[:-1],
             starts[1:],
@@ -207,7 +208,7 @@ class Ledger:
         timeline, codes, first, stop, last_seen, staying, resting_from = self._indexed
         if change := self._changed.get(user):
             if change.people is None:
-                own = self.world.encode(change.diary.visits)
+                own = self.world.encode(change.diary.visits, change.diary.trips)
                 code = self.context.users.encode(change.diary.visits["user"][:1])
                 fixes = _presence(change.diary).drop("user")
                 change.people = _alone(

@@ -174,6 +174,6 @@ def _name_what_the_ranker_reads(
     arrays |= {"model/features": np.array(features), "model/terms": terms[in_use]}
     ways = [way for way in ("hidden", "given") if f"model/{way}_linear" in arrays]
     arrays |= {f"model/{way}_linear": arrays[f"model/{way}_linear"][in_use] for way in ways}
-    manifest["modes"] = ways
+    manifest["modes"] = [*ways, "en-route", "ahead"] if "hidden" in ways else ways
     has_communities = not {"communities", "crowd"} & set(settings["without"])
     manifest["model_settings"] = settings | {"communities": has_communities}

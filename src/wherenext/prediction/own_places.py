@@ -6,12 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from wherenext.arrays import Ints
 from wherenext.errors import InputError, UnknownUserError
 from wherenext.gazetteer import Gazetteer, own_places
+from wherenext.geo import metres_between
+from wherenext.personal import is_personal
 from wherenext.places import Diary, edits
 from wherenext.places.aliases import targets
 from wherenext.prediction.hiding import hidden_places
 from wherenext.prediction.ledger import Ledger
+
+_SAME_SPOT_M = 100
 
 
 class OwnPlaces:
@@ -81,19 +86,46 @@ class OwnPlaces:
         diary, gazetteer = self._known(user)
         return _only(_matches(str(place), gazetteer.table, diary), place)
 
-    def _find_place(self, place: str, users: pl.Series) -> str:
-        """Look among these people's own places, and then among those that are open to them."""
+    def _place_of_each(self, place: str, users: pl.Series) -> Ints:
+        """Return the code of the place that each person knows by this text, or NONE.
+
+        It is one of their own, else one that is open to them, else their own at the spot that the
+        others know by it.
+        """
         ledger = self._ledger
-        diary, gazetteer = ledger.known(None)
+        diary, gazetteer = ledger.known(users[0] if len(users) == 1 else None)
         theirs = gazetteer.table.filter(pl.col("user").is_in(users.implode()))
-        found = _matches(place, theirs.filter(~pl.col("hidden")), diary)
-        if place not in found:
+        hidden, theirs = theirs.filter("hidden"), theirs.filter(~pl.col("hidden"))
+        own = theirs.filter(pl.col("place").is_in(_matches(place, theirs, diary)))
+        if place not in own["place"] and (called := own.filter(_is_called(place))).height:
+            own = called
+        shared: list[str] = []
+        if own["user"].n_unique() < users.n_unique() or own["user"].is_duplicated().any():
             is_open = ledger.openings.are_open(np.arange(ledger.shared.height))
-            hidden = theirs.filter("hidden")["place"].implode()
-            shared = ledger.shared.filter(is_open).filter(~pl.col("place").is_in(hidden))
-            others = _matches(place, shared.with_columns(user=pl.lit("")), diary)
-            found = others if place in others or not found else found
-        return _only(found, place, " and one `user=`")
+            public = ledger.shared.filter(is_open).join(hidden, on="place", how="anti")
+            shared = _matches(place, public.with_columns(user=pl.lit("")), diary)
+        if place in shared:
+            own = own.clear()
+        if own["user"].is_duplicated().any() or (own.is_empty() and len(users)):
+            _only(own.filter(pl.col("user").is_duplicated())["place"].to_list() or shared, place)
+        found = dict(_beside(own, theirs)["user", "place"].iter_rows())
+        found |= dict(own["user", "place"].iter_rows())
+        otherwise = shared[0] if len(shared) == 1 else None
+        ids = pl.Series([found.get(user, otherwise) for user in users], dtype=pl.String)
+        return ledger.context.places.encode(ids)
+
+
+def _beside(found: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    """Return each person's nearest place at the spot of the one place that was found, if any."""
+    if found["place"].n_unique() != 1 or found["lat"][0] is None:
+        return places.clear()
+    apart_m = metres_between(pl.lit(found["lat"][0]), pl.lit(found["lon"][0]))
+    near = places.filter(is_personal(), apart_m <= _SAME_SPOT_M)
+    return near.sort(apart_m).unique("user", keep="first")
+
+
+def _is_called(text: str) -> pl.Expr:
+    return pl.any_horizontal(pl.col("name", "label").str.to_lowercase() == text.lower())
 
 
 def _matches(text: str, places: pl.DataFrame, diary: Diary) -> list[str]:
@@ -103,11 +135,10 @@ def _matches(text: str, places: pl.DataFrame, diary: Diary) -> list[str]:
     wholes = {(user, to) for (user, alias), to in targets(diary.anchors).items() if alias == text}
     if wholes and (wholes := wholes.intersection(places["user", "place"].iter_rows())):
         return list({place for _, place in wholes})
-    called = pl.any_horizontal(pl.col("name", "label").str.to_lowercase() == text.lower())
-    return places.filter(called)["place"].unique().to_list()
+    return places.filter(_is_called(text))["place"].unique().to_list()
 
 
-def _only(found: list[str], text: str, also: str = "") -> str:
+def _only(found: list[str], text: str) -> str:
     if len(found) != 1:
-        raise InputError(f"{len(found)} places match {text!r}. Give a place id, or a name{also}.")
+        raise InputError(f"{len(found)} places match {text!r}. Give a place id, or a name.")
     return found[0]

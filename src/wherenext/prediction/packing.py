@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from wherenext import timing
+from wherenext import ahead, timing
 from wherenext.files import PathLike
 from wherenext.models.base import Model
 from wherenext.places import Diary, PlaceSettings
@@ -43,6 +43,7 @@ def pack(
     arrays |= {f"model/{name}": array for name, array in fitted.model.weights.items()}
     if fitted.timing is not None:
         arrays |= {f"timing/{name}": array for name, array in fitted.timing.stored().items()}
+        arrays |= {f"ahead/{name}": array for name, array in fitted.blend.stored().items()}
     return storage.Contents(manifest, tables, arrays)
 
 
@@ -60,7 +61,9 @@ def unpack(
         restored = restoring.restore(manifest, path, model)
         restored.weights = weights("model")
         waits = timing.Weights.read(weights("timing")) if weights("timing") else None
-        fitted = Fitted(restored, waits, tuple(manifest["modes"]))
+        fitted = Fitted(
+            restored, waits, ahead.Blend.read(weights("ahead")), tuple(manifest["modes"])
+        )
         stay = timedelta(seconds=manifest["places"]["min_stay"])
         places = PlaceSettings(**manifest["places"] | {"min_stay": stay})
         users, spots = (

@@ -3,47 +3,35 @@
 import dataclasses
 import logging
 import uuid
-from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
-from functools import partial
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from wherenext import execution, privacy, readers, timing
-from wherenext.arrays import Ints
+from wherenext import execution, privacy, readers
 from wherenext.errors import InputError, UnknownUserError
 from wherenext.evaluation.splits import is_training
 from wherenext.files import PathLike
 from wherenext.gazetteer import every_place
 from wherenext.models.base import Model, Training
-from wherenext.models.ranking import rank
 from wherenext.personal import without_claims
 from wherenext.places import Diary, PlaceSettings, edits, recluster
 from wherenext.prediction import journal, sources, storage
-from wherenext.prediction.asking import STATUSES, ask
-from wherenext.prediction.details import DETAILS
-from wherenext.prediction.forecast import forecast, to_datetime, to_frames, to_values
+from wherenext.prediction.answering import Answering
 from wherenext.prediction.learning import Fitted, learn
 from wherenext.prediction.ledger import Ledger, declared_homes, informed, with_names
-from wherenext.prediction.own_places import OwnPlaces
 from wherenext.prediction.packing import pack, unpack
 from wherenext.prediction.provenance import Provenance, check_replaceable
 from wherenext.prediction.tokens import Tokens
-from wherenext.query import ChanceQuery, NextQuery
-from wherenext.signals.needs import Batch
-from wherenext.signals.timeline import Queries
-from wherenext.signals.world import Context, World
-from wherenext.tables import History, instants, with_visit_ids
-
-Users = str | Iterable[str] | None
+from wherenext.signals.world import Context
+from wherenext.tables import History, with_visit_ids
 
 _log = logging.getLogger(__name__)
 
 
-class Predictor(OwnPlaces):
+class Predictor(Answering):
     """Says where people go next. Get one from `fit` or `load`. Use it from one thread at a time."""
 
     def __init__(
@@ -121,99 +109,6 @@ class Predictor(OwnPlaces):
         visits = self._ledger.diary.visits
         counts = f"people={visits['user'].n_unique():,}, places={visits['place'].n_unique():,}"
         return f"Predictor({self.model.name}, {counts}, visits={visits.height:,})"
-
-    def predict(self, user: Users = None, *, client: Any = None, **options: Any) -> pl.DataFrame:
-        """Return a row for each of the next places of one person, several, or everybody.
-
-        Args:
-            client: A Dask client to run on.
-            **options: The fields of `NextQuery`: `top`, `now`, `at`, `steps` and so on.
-        """
-        query = NextQuery(**options)
-        names, world, queries, status = self._ask(user, query.now, query.at)
-        with execution.running_on(client):
-            arguments = world, self._fitted, query
-            parts = list(world.map(forecast, queries, *arguments, label="Predicting"))
-        listed, per_query = to_frames(parts)
-        if user is not None:
-            self._check_answered(names, queries, listed["query"].to_numpy())
-
-        ahead = ["query", "step"] if query.steps > 1 else ["query"]
-        per_query = per_query.with_columns(
-            as_of=instants(queries.now),
-            status=pl.Series(STATUSES).gather(status),
-            basis=pl.Series(["crowd", "own"]).gather(1 * queries.has_past),
-        )[listed["query"]]
-        if query.steps > 1:
-            later = pl.exclude("as_of", "status", "basis")
-            per_query = per_query.with_columns(pl.when(listed["step"] == 1).then(later))
-        codes = listed["place"].to_numpy()
-        details = self._ledger.details(names.to_list(), listed["query"].to_numpy(), codes)
-        return (
-            listed.with_columns(place=self.context.places.decode(codes))
-            .hstack(pl.DataFrame(details, DETAILS))
-            .with_columns(none_of_these=(1 - pl.sum("probability").over(ahead)).clip(0))
-            .select(names.gather(listed["query"]).alias("user"), pl.exclude("query"))
-            .hstack(per_query)
-        )
-
-    def answer(self, user: str, **options: Any) -> dict[str, Any]:
-        """Return what `predict` does for one person, as plain values and much sooner."""
-        answer = self.reasoned_answer(user, NextQuery(**options))
-        for place in answer["places"]:
-            if "reasons" in place:
-                place["reasons"] = [str(reason) for reason in place["reasons"]]
-        return answer
-
-    def reasoned_answer(self, user: str, query: NextQuery) -> dict[str, Any]:
-        """Return an `answer` whose reasons are still data, each a `Reason`."""
-        ledger = self._ledger
-        people = ledger.people([user := str(user)])
-        queries, status = ask(people, query.now, query.at, ledger.latest)
-        if ledger.is_behind(queries.day):
-            ledger.merge()
-            people = ledger.people([user])
-            queries, status = ask(people, query.now, query.at, ledger.latest)
-        world = ledger.world
-        batch = world.replay(queries, people.timeline)
-        if not len(batch.place):
-            self._check_answered([user], queries, batch.place)
-        found = forecast(batch, world, self._fitted, query)
-        return {
-            "user": user,
-            "as_of": to_datetime(queries.now[0]),
-            "status": STATUSES[status[0]],
-            "basis": "own" if queries.has_past[0] else "crowd",
-            **to_values(found, self.context.places, partial(ledger.details, [user])),
-        }
-
-    def chance(
-        self, place: str, within: timedelta, user: Users = None, **options: Any
-    ) -> pl.DataFrame:
-        """Return each person's chance of starting a visit to a place within some time from now.
-
-        The place is given by its id or, if that is unique among the people's places, its name or
-        label.
-        """
-        query, waits = ChanceQuery(place=place, within=within, **options), self._fitted.timing
-        if waits is None:
-            raise InputError(f"{self.model.name} does not say when. Fit the ranker for that.")
-        names, world, queries, _ = self._ask(user, query.now)
-        has_past = queries.has_past
-        if user is not None and not has_past.all():
-            raise UnknownUserError(
-                f"The model has no visit of {names[int(has_past.argmin())]!r} by that time."
-            )
-        names, queries = names.filter(has_past), queries.take(has_past)
-        found = self._find_place(query.place, names)
-        arguments = world, self.model, waits, self.context.places.codes[found], query.within
-        chances = world.map(_chance, queries, *arguments, label="Predicting")
-        return pl.DataFrame({"user": names}).with_columns(
-            place=pl.lit(found),
-            probability=np.concatenate(list(chances)),
-            as_of=instants(queries.now),
-            by=instants(queries.now) + query.within,
-        )
 
     def update(self, source: readers.Source, **reading: Any) -> dict[str, int]:
         """Add fixes or visits. What is known already counts once; places and weights stay.
@@ -336,45 +231,3 @@ class Predictor(OwnPlaces):
             visits = without_claims(history.visits, predictor._ledger.has_places)
             predictor.update(dataclasses.replace(history, visits=visits))
         return predictor
-
-    def _ask(
-        self, user: Users, now: datetime | None, at: datetime | None = None
-    ) -> tuple[pl.Series, World, Queries, Ints]:
-        ledger = self._ledger
-        ledger.merge()
-        if user is None:
-            people = ledger.everybody()
-            names = self.context.users.decode(people.user)
-        else:
-            is_one = isinstance(user, str) or not isinstance(user, Iterable)
-            listed = [str(user)] if is_one else [str(name) for name in user]
-            if not listed:
-                raise InputError("Name at least one person, or pass None for everybody.")
-            names, people = pl.Series(listed), ledger.people(listed)
-        queries, status = ask(people, now, at, ledger.latest)
-        return names, ledger.world.on(people.timeline), queries, status
-
-    def _check_answered(
-        self, names: Sequence[str] | pl.Series, queries: Queries, answered: Ints
-    ) -> None:
-        lost = ~queries.has_past
-        lost[answered] = False
-        if lost.any():
-            raise UnknownUserError(
-                f"The model has no visit of {names[int(lost.argmax())]!r} by that time, and "
-                f"{self.model.name} has no shared places to offer. Check the id, or add visits."
-            )
-
-
-def _chance(
-    batch: Batch, world: World, model: Model, waits: timing.Weights, place: int, within: timedelta
-) -> Any:
-    return timing.chance_within(
-        waits,
-        batch.timeline,
-        batch.queries,
-        world.around.calendar,
-        rank(batch, model, 20),
-        place,
-        within.total_seconds(),
-    )

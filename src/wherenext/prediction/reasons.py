@@ -50,16 +50,15 @@ def _weekday(count: int, total: int, weekday: int) -> str:
 def _hours(count: int, total: int, first_hour: int, last_hour: int, day_off: bool) -> str:
     days = "days off" if day_off else "working days"
     span = f"from {first_hour:02}:00 to {last_hour:02}:00 on {days}"
-    return f"{_part(count, total, 'arrivals')} {span} were here"
+    return f"{_part(count, total, 'arrivals')} {span} were there"
 
 
-def _distance(metres: float) -> str:
-    far = f"{round(metres, -1):.0f} m" if metres < 995 else f"{metres / 1000:,.1f} km"
-    return f"{far} from the last place"
+def _far(metres: float) -> str:
+    return f"{round(metres, -1):.0f} m" if metres < 995 else f"{metres / 1000:,.1f} km"
 
 
 def _weather(count: int, total: int, is_wet: bool) -> str:
-    return f"{_part(count, total, 'arrivals')} in {'rain' if is_wet else 'dry weather'} were here"
+    return f"{_part(count, total, 'arrivals')} in {'rain' if is_wet else 'dry weather'} were there"
 
 
 _WORDING: dict[str, Callable[..., str]] = {
@@ -69,7 +68,9 @@ _WORDING: dict[str, Callable[..., str]] = {
     "sequence": _sequence,
     "weekday": _weekday,
     "hours": _hours,
-    "distance": _distance,
+    "route": lambda count, total: f"{_part(count, total, 'earlier trips this way')} ended there",
+    "ahead": lambda metres: f"{_far(metres)} ahead",
+    "distance": lambda metres: f"{_far(metres)} from the last place",
     "category": lambda count, total: f"{_part(count, total, 'visits')} were to such places",
     "weather": _weather,
     "crowd": lambda count, people: f"visited {_times(count)} by {people:,} people",

@@ -72,7 +72,7 @@ def _imagine(batch: Batch, world: World, parent: Ints, place: Ints) -> tuple[Tim
     added = starts[1:] - 1
     source[added] = np.maximum(asked.row - 1, 0)
     if not len(real.place):
-        real = Timeline._make(np.zeros(1, column.dtype) for column in real)
+        real = Timeline._make([*(np.zeros(1, column.dtype) for column in real[:-1]), real.points])
     same = np.flatnonzero((real.place[source] == place[path]) & asked.has_past[path])
     np.put(source, added[path[same]], source[same])
     like = source[added]
@@ -86,6 +86,8 @@ def _imagine(batch: Batch, world: World, parent: Ints, place: Ints) -> tuple[Tim
     timeline.start[added], timeline.end[added] = start, start + real.end[like] - real.start[like]
     first_ever = added[~asked.has_past]  # a stranger's is modelled on nobody's
     timeline.end[first_ever], timeline.zone[first_ever] = np.nan, 0
+    for rows in (added, added[asked.has_past] - 1):  # imagined trips have no points
+        timeline.trip_stop[rows] = timeline.trip_first[rows]
     is_new = np.ones(len(parent), np.bool_)
     is_new[path[same]] = False
     for column in ("lat", "lon", "category"):

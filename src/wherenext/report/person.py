@@ -1,16 +1,15 @@
 """What one person's own visits say: their places, their moves and their week."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any, cast
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
 from wherenext.arrays import plain
-from wherenext.calendars import local_calendar, read_clocks, zone_names
+from wherenext.calendars import latest_zones, local_calendar, read_clocks
 from wherenext.errors import UnknownUserError
 from wherenext.gazetteer import title
 from wherenext.geo import metres_between
@@ -77,10 +76,7 @@ class Person:
     @cached_property
     def zone(self) -> tzinfo:
         """The time zone of the latest visit that tells one."""
-        told = pl.col("lat").is_not_null() | pl.col("utc_offset_min").is_not_null()
-        name = next(iter(zone_names(self.visits.filter(told).tail(1))), "0")
-        is_offset = name.lstrip("-").isdigit()
-        return timezone(timedelta(minutes=int(name))) if is_offset else ZoneInfo(name)
+        return latest_zones(self.visits).get(self.user, UTC)
 
     def is_nearby(self) -> pl.Expr:
         """Tell whether a row's lat and lon are around the person. Without a position, all are."""

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.models.base import Model
-from wherenext.query import ChanceQuery, NextQuery
+from wherenext.query import ChanceQuery, NextQuery, WhereaboutsQuery
 from wherenext.server import describing, queries, schemas
 from wherenext.server.access import caller
 from wherenext.server.guard import OPEN_PATH, Guard, check_token
@@ -21,12 +21,14 @@ from wherenext.server.live import LiveModel
 from wherenext.server.phones import add_phone_routes
 from wherenext.server.places import add_place_routes
 from wherenext.server.problems import handle_problems
-from wherenext.server.schemas import Answer, Chance, Health, Receipt, Status
+from wherenext.server.schemas import Answer, Chance, Health, Receipt, Status, Whereabouts
 from wherenext.server.service import Service
 
 _NEXT = queries.for_one(NextQuery)
 _CHANCE, _USER = queries.for_one(ChanceQuery), TypeAdapter(schemas.ForUser)
 _NextBatch: Any = queries.for_many(NextQuery)
+_PLAN, _MOST_TIMES = queries.for_one(WhereaboutsQuery), 20_000
+_PlanBatch: Any = queries.for_many(WhereaboutsQuery)
 _POSTING: dict[str, Any] = {
     "openapi_extra": describing.POSTING,
     "response_model_exclude_defaults": True,
@@ -96,6 +98,25 @@ def _add_routes(app: FastAPI, service: Service) -> None:
         options = queries.keywords(sent)
         found = await service.read([sent.user], lambda one: one.chance(user=sent.user, **options))
         return _json(found.row(0, named=True))
+
+    @app.get(
+        "/whereabouts", response_model=list[Whereabouts], openapi_extra=describing.query(_PLAN)
+    )
+    async def whereabouts(request: Request) -> Response:
+        """Say where one person will be at each of some times ahead."""
+        sent = queries.read(request, _PLAN)
+        options = queries.keywords(sent)
+        found = await service.read([sent.user], lambda one: one.whereabouts(sent.user, **options))
+        return _json(found.to_dicts())
+
+    @app.post("/whereabouts", response_model=list[Whereabouts])
+    async def whereabouts_of_many(sent: _PlanBatch) -> Response:
+        """Do so for a household. With `place`, also give the chance that anybody is there."""
+        options = queries.keywords(sent)
+        if len(sent.users) * len(WhereaboutsQuery(**options).steps_s) > _MOST_TIMES:
+            raise InputError(f"`hours=` may give {_MOST_TIMES:,} times at most, over all users.")
+        found = await service.read(sent.users, lambda one: one.whereabouts(sent.users, **options))
+        return _json(found.to_dicts())
 
     @app.post("/visits", **_POSTING)
     async def add_visits(visits: Annotated[schemas.Visits, Body()]) -> Receipt:

@@ -147,6 +147,9 @@ class NextPlace(BaseModel):
     lat: float | None
     lon: float | None
     description: str = Field(description="Where it lies and when this person goes, in words.")
+    arrival_low: datetime | None
+    arrival: datetime | None = Field(description="When the visit starts, if it is to this place.")
+    arrival_high: datetime | None
     reasons: list[str] = Field([], description="Present with `explain`.")
 
 
@@ -157,6 +160,9 @@ class Answer(BaseModel):
     as_of: datetime = Field(description="The query time.")
     status: Literal["staying", "travelling", "stale", "unknown"]
     basis: Literal["own", "crowd"] = Field(description="`crowd` for somebody with no visit.")
+    here: str | None = Field(description="The place where the person is, if they are staying.")
+    here_name: str | None = Field(description="Its name, label or description.")
+    here_since: datetime | None
     places: list[NextPlace]
     none_of_these: float
     somewhere_new: float = Field(description="The chance of a place new to the person.")
@@ -179,6 +185,20 @@ class Chance(BaseModel):
     probability: float
     as_of: datetime
     by: datetime
+    already_there: bool
+
+
+class Whereabouts(BaseModel):
+    user: str | None = Field(description="Null for the chance that any of several is there.")
+    time: datetime
+    rank: int | None
+    place: str | None = Field(description="Null for elsewhere, or on the way.")
+    probability: float
+    name: str | None
+    label: str | None
+    lat: float | None
+    lon: float | None
+    description: str | None
 
 
 class Device(BaseModel):

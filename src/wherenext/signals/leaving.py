@@ -9,13 +9,14 @@ from wherenext.arrays import NONE
 from wherenext.calendars import Calendar, is_day_off, read_clock
 from wherenext.compiled import inner
 from wherenext.containers import Record, Records
-from wherenext.localtime import HOUR_S
+from wherenext.localtime import HOUR_S, WEEK_S
 from wherenext.signals.memory import Memory
 from wherenext.signals.timeline import Timeline
 
 _STAYS, _HALVINGS = 24, 6
 _LONG_H = 3
 _UNLIKE = 0.15
+_MUCH_LONGER_S = 10 * HOUR_S
 
 
 @inner
@@ -50,4 +51,26 @@ def seconds_to_go(
                 later += (1.0 if is_alike else _UNLIKE) * (1 if remaining_h > middle_h else -1)
             step = memory.steps[step].earlier
         low_h, high_h = (middle_h, high_h) if later > 0 else (low_h, middle_h)
-    return (low_h + high_h) / 2 * HOUR_S
+    within_a_day_s = (low_h + high_h) / 2 * HOUR_S
+    return _by_the_week(memory, timeline, row, now, within_a_day_s)
+
+
+@inner
+def _by_the_week(memory: Memory, timeline: Timeline, row: int, now: float, usual_s: float) -> float:
+    """Return a longer time if most stays that held this time of the week went on for much longer.
+
+    Somebody who never goes out on Sundays leaves home on Monday, though Saturday is a day off too.
+    """
+    latest = memory.totals[0].steps - 1
+    step, stays, longer, least_s = memory.steps[latest].earlier, 0, 0, math.inf
+    for _ in range(_STAYS):
+        if step == NONE:
+            break
+        start, end = timeline.start[row - latest + step], timeline.end[row - latest + step]
+        then = start + (now - start) % WEEK_S
+        if then <= end:
+            stays += 1
+            if end - then > usual_s + _MUCH_LONGER_S:
+                longer, least_s = longer + 1, min(least_s, end - then)
+        step = memory.steps[step].earlier
+    return least_s if longer >= 2 and 3 * longer >= 2 * stays else usual_s

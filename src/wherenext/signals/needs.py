@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, Singles
+from wherenext.arrays import Flags, Floats, Ints, Singles, offsets
 from wherenext.errors import InputError
 from wherenext.signals import (
     category,
@@ -19,6 +19,7 @@ from wherenext.signals import (
     moment,
     precedent,
     rhythm,
+    trip,
     walk,
     weather,
 )
@@ -30,7 +31,7 @@ MODULES = {
     module.__name__.rpartition(".")[2]: module
     for module in (
         *(moment, habit, rhythm, precedent, walk),
-        *(distance, category, weather, crowd, friends),
+        *(distance, category, weather, crowd, friends, trip),
     )
 }
 #: The signals of each family, in the order of their columns.
@@ -130,6 +131,14 @@ class Batch:
         """Return, for each candidate, its query's `np.fmax` or `np.fmin` of these values."""
         sizes = np.diff(self.starts)
         return np.repeat(pick.reduceat(values, self.starts[:-1][sizes > 0]), sizes[sizes > 0])
+
+    def take(self, is_chosen: Flags) -> "Batch":
+        """Return a batch of only some of the queries."""
+        rows, starts = is_chosen[self.query], offsets(np.diff(self.starts)[is_chosen])
+        queries = self.queries.take(is_chosen)
+        return Batch(
+            self.timeline, queries, starts, self.place[rows], self.values[rows], self.columns
+        )
 
     def is_target(self) -> np.ndarray:
         """Mark the candidates that were in fact visited next. For training queries only."""

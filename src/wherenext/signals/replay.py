@@ -23,6 +23,7 @@ from wherenext.signals import (
     moment,
     precedent,
     rhythm,
+    trip,
     walk,
     weather,
 )
@@ -48,6 +49,7 @@ class Plan(NamedTuple):
     weather: int
     crowd: int
     friends: int
+    trip: int
 
 
 class Surroundings(NamedTuple):
@@ -87,6 +89,7 @@ def replay(
         walks = walk.start(own if plan.walk else 0)
         kinds = category.start(steps if plan.category else 0)
         skies = weather.start(own if plan.weather else 0)
+        prospects = trip.start(own if plan.trip else 0)
         polls = crowd.start(plan.new_places or plan.crowd > 0)
         circle = friends.start(graph, others, user if plan.friends else NONE)
 
@@ -108,10 +111,26 @@ def replay(
                     weather.absorb(skies, known, moments)
                 row += 1
 
-            day = queries.day[number]
+            day, now, ongoing = queries.day[number], queries.now[number], queries.ongoing[number]
+            has_past = row > queries.first[number]
+            asked = moments[row - queries.first[number] if plan.reads_clock else 0]
+            if has_past and plan.reads_clock:
+                to_go_s = math.nan
+                if ongoing:
+                    to_go_s = leaving.seconds_to_go(
+                        known, moments, timeline, calendar, row - 1, now
+                    )
+                moment.describe(
+                    asked, timeline, calendar, row - 1, now, queries.at[number], to_go_s
+                )
+            is_on_a_trip = plan.trip > 0 and has_past and not ongoing
+            is_on_a_trip = is_on_a_trip and trip.points_known(timeline, row - 1, now) > 0
+
             memory.propose(known)
             if plan.chain:
                 chain.propose(chains, known)
+            if is_on_a_trip:
+                trip.propose(prospects, known, moments, timeline, row - 1, now)
             friends.catch_up(circle, graph, others, day)
             if plan.new_places or plan.crowd:
                 crowd.hold_polls(polls, others, known, user, day)
@@ -122,15 +141,6 @@ def replay(
             out = values[starts[number] : starts[number + 1]]
             memory.emit(known, places[starts[number] :], out)
 
-            has_past = row > queries.first[number]
-            asked = moments[row - queries.first[number] if plan.reads_clock else 0]
-            if has_past and plan.reads_clock:
-                now, at, to_go_s = queries.now[number], queries.at[number], math.nan
-                if queries.ongoing[number]:
-                    to_go_s = leaving.seconds_to_go(
-                        known, moments, timeline, calendar, row - 1, now
-                    )
-                moment.describe(asked, timeline, calendar, row - 1, now, at, to_go_s)
             if plan.crowd:
                 crowd.emit(polls, others, known, asked, day, out[:, plan.crowd :])
             if plan.friends:
@@ -155,6 +165,8 @@ def replay(
                 category.emit(kinds, known, moments, out[:, plan.category :])
             if plan.weather:
                 weather.emit(skies, known, moments, out[:, plan.weather :])
+            if is_on_a_trip:
+                trip.emit(prospects, known, timeline, row - 1, now, out[:, plan.trip :])
         query = stop
 
 

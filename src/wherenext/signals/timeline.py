@@ -1,10 +1,12 @@
 """Visits and queries as the arrays that the replay walks."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Flags, Floats, Ints
+from wherenext.arrays import Flags, Floats, Ints, offsets, ranges
+from wherenext.places.cleaning import Trace
 
 
 class Timeline(NamedTuple):
@@ -17,9 +19,26 @@ class Timeline(NamedTuple):
     lon: Floats
     zone: Ints
     category: Ints  # NONE when not given
+    left: Floats  # the first news that the person had gone: later than `end` for a found stay
+    trip_first: Ints  # the rows of `points` that lie between this visit and the next
+    trip_stop: Ints
+    points: Trace  # of everybody's trips, so it has rows of its own
 
     def take(self, rows: Any) -> "Timeline":
-        return Timeline(*(column[rows] for column in self))
+        return Timeline._make([*(column[rows] for column in self[:-1]), self.points])
+
+    def without_trips(self) -> "Timeline":
+        return self._replace(trip_stop=self.trip_first)
+
+    @staticmethod
+    def joined(parts: "Sequence[Timeline]") -> "Timeline":
+        """Lay timelines end to end, with only the points that they use."""
+        used = [part.points.take(ranges(part.trip_first, part.trip_stop)[1]) for part in parts]
+        points = Trace._make(map(np.concatenate, zip(*used, strict=True)))
+        columns = map(np.concatenate, zip(*(part[:-1] for part in parts), strict=True))
+        whole = Timeline._make([*columns, points])
+        starts = offsets(whole.trip_stop - whole.trip_first)
+        return whole._replace(trip_first=starts[:-1], trip_stop=starts[1:])
 
     def last_known(self, rows: Ints) -> Floats:
         """Return when these visits ended, or else when they started."""
@@ -48,6 +67,14 @@ class Queries(NamedTuple):
     def has_past(self) -> Flags:
         """Whether each query knows any visit of its person."""
         return self.row > self.first
+
+    def are_under_way(self, timeline: Timeline) -> Flags:
+        """Tell which queries know some of a trip that has begun."""
+        if not (len(timeline.points.time_s) and len(timeline.place)):
+            return np.zeros(self.size, np.bool_)
+        first, stop = timeline.trip_first[self.row - 1], timeline.trip_stop[self.row - 1]
+        has_begun = timeline.points.time_s.take(first, mode="clip") <= self.now
+        return np.asarray(self.has_past & ~self.ongoing & (stop > first) & has_begun)
 
     def take(self, which: Any) -> "Queries":
         return Queries(*(column[which] for column in self))

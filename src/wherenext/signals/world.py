@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from wherenext import execution, privacy
-from wherenext.arrays import Flags, Ints, hashed, offsets, plain
+from wherenext.arrays import Flags, Floats, Ints, hashed, offsets, plain
 from wherenext.calendars import build_calendar, utc_day, zone_names
 from wherenext.localtime import country_of
 from wherenext.personal import is_personal
+from wherenext.places.trips import NO_TRIPS
 from wherenext.signals import social
+from wherenext.signals.linking import Trips, with_trips
 from wherenext.signals.logs import build_crowd
 from wherenext.signals.memory import MAX_CANDIDATES
 from wherenext.signals.needs import Batch, Needs
@@ -44,7 +46,12 @@ class World:
     """A visits table, sorted by person and time, as the replay reads it."""
 
     def __init__(
-        self, visits: pl.DataFrame, context: Context, needs: Needs, training: Flags | None = None
+        self,
+        visits: pl.DataFrame,
+        context: Context,
+        needs: Needs,
+        training: Flags | None = None,
+        trips: Trips | None = None,
     ) -> None:
         """Index the visits. Given `training` rows, find people's communities from those."""
         self.needs, self.context = needs, context
@@ -57,7 +64,7 @@ class World:
         self.hidden = np.zeros(0, np.int64)  # person << 32 | place, for those not to be listed
         self.years = (9999, 0)
         self._calendar_key: object = None
-        self.timeline = self.encode(visits)
+        self.timeline = self.encode(visits, trips)
 
         shared = np.zeros(visits.height, np.bool_)
         if needs.reads_others:
@@ -99,7 +106,7 @@ class World:
         world.timeline = timeline
         return world
 
-    def encode(self, visits: pl.DataFrame) -> Timeline:
+    def encode(self, visits: pl.DataFrame, trips: Trips | None = None) -> Timeline:
         """Turn visits into arrays. They may be newer than this world; the calendar then grows."""
         if self.needs.reads_clock and visits.height:
             zone = self.zones.encode(zone_names(visits))
@@ -119,15 +126,21 @@ class World:
             self._calendar_key = key
         until = seconds("end") if visits["end"].count() else "end"
         start, end, lat, lon = visits.select(seconds("start"), until, "lat", "lon")
-        return Timeline(
+        ends, no_trips = plain(end, np.float64), np.zeros(visits.height, np.int64)
+        timeline = Timeline(
             place=self.context.places.encode(visits["place"]),
             start=plain(start, np.float64),
-            end=plain(end, np.float64),
+            end=ends,
             lat=plain(lat, np.float64),
             lon=plain(lon, np.float64),
             zone=zone,
             category=self.categories.encode(visits["category"]),
+            left=ends,
+            trip_first=no_trips,
+            trip_stop=no_trips,
+            points=NO_TRIPS,
         )
+        return with_trips(timeline, visits, trips or {})
 
     def ask(self, rows: Ints, mode: str = "hidden", strangers_at: float = np.inf) -> Queries:
         """Ask for these visits, each from the end of the one before it.
@@ -148,6 +161,12 @@ class World:
             now = np.where(has_past, cut, now)
         at = target if mode == "given" else np.full(len(rows), np.nan)
         return Queries(user, first, rows, now, at, ongoing, utc_day(np.fmin(now, target)))
+
+    def ask_at(self, rows: Ints, now: Floats) -> Queries:
+        """Ask for these visits at instants after the start of the visit before each."""
+        queries = self.ask(rows)
+        ongoing = self.timeline.left[rows - 1] > now
+        return queries._replace(now=now, ongoing=ongoing, day=utc_day(now))
 
     def replay(self, queries: Queries, timeline: Timeline | None = None) -> Batch:
         """Return the candidates and signals of a few queries, on this timeline or another."""

@@ -8,8 +8,10 @@ from wherenext.arrays import Floats, Ints, hashed
 from wherenext.calendars import read_clocks
 from wherenext.localtime import HOUR_S
 from wherenext.models.base import Training
+from wherenext.signals.cutting import ask_on_the_way, seen_to_arrive
 from wherenext.signals.timeline import Queries, Timeline
 from wherenext.signals.world import World
+from wherenext.timing import remaining
 from wherenext.timing.forecasting import DEPARTURE, GRID, UNIT_S, forecast, tabulate
 from wherenext.timing.precedents import (
     DAY_PARTS,
@@ -25,6 +27,7 @@ from wherenext.timing.precedents import (
 from wherenext.timing.weights import Weights
 
 _MOST_POOLED, _MOST_LEARNED, _MOST_CALIBRATED = 50_000, 2_500, 5_000
+_MOST_TRIPS, _CUTS = 3_000, 2
 #: Calibration takes each person's training rows from this far on.
 _LATE = 0.7
 _STEPS, _BANDWIDTH = 8, 0.2
@@ -64,7 +67,17 @@ def fit(world: World, rows: Ints) -> Weights:
         if situation == STAYING:
             checks[DEPARTURE] = _calibrate(when.departure, _wait_ended(timeline, queries))
     sooner, levels = map(np.array, zip(*checks.values(), strict=True))
-    return weights._replace(sooner=sooner, levels=levels)
+    return weights._replace(sooner=sooner, levels=levels, trip=_learn_trips(training))
+
+
+def _learn_trips(training: Training) -> Floats:
+    world = training.world
+    rows = training.sample(seen_to_arrive(world, training.rows, in_silence=0), _MOST_TRIPS)
+    if "trip" not in world.needs.families or not len(rows):
+        return remaining.PRIOR
+    queries = ask_on_the_way(world, rows, _CUTS)
+    parts = world.map(remaining.examples, queries, label="Timing trips")
+    return remaining.fit(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _pool(world: World, rows: Ints) -> Floats:

@@ -118,7 +118,7 @@ def gather(timeline: Timeline, asked: Asked, query: int, found: Precedents, slot
     """Put the precedents of a query that has a past in one slot."""
     first, last = asked.first[query], asked.row[query] - 1
     staying, clock = asked.ongoing[query], asked.clock[query]
-    since = _began(timeline, last, staying)
+    since = began_at(timeline, last, staying)
     spent_s = max(asked.now[query] - since, 0.0)
     days_ago, hour = divmod(clock.hour - spent_s / HOUR_S, 24.0)
     today = clock.day + int(days_ago) - asked.first_day
@@ -129,7 +129,7 @@ def gather(timeline: Timeline, asked: Asked, query: int, found: Precedents, slot
     for row in range(max(first, last - WINDOW), last):
         if staying and math.isnan(timeline.end[row]):
             continue
-        began, left = _began(timeline, row, staying), _began(timeline, row, False)
+        began, left = began_at(timeline, row, staying), began_at(timeline, row, False)
         gap_s = max(timeline.start[row + 1] - left, 0.0)
         days = math.floor((since - began) / DAY_S + 0.5)
         later_s = began + days * DAY_S - since
@@ -143,7 +143,7 @@ def gather(timeline: Timeline, asked: Asked, query: int, found: Precedents, slot
 
 
 @inner
-def _began(timeline: Timeline, row: int, staying: bool) -> float:
+def began_at(timeline: Timeline, row: int, staying: bool) -> float:
     """Return when the stay of this visit began, or else the gap after it."""
     return float(
         timeline.start[row] if staying or math.isnan(timeline.end[row]) else timeline.end[row]
@@ -211,8 +211,8 @@ def _compare_visits(
     if row > first:
         traits[Trait.place_before] = place[row - 1] == place[last - 1]
         traits[Trait.wait_before] = _alike(
-            start[row] - _began(timeline, row - 1, False),
-            start[last] - _began(timeline, last - 1, False),
+            start[row] - began_at(timeline, row - 1, False),
+            start[last] - began_at(timeline, last - 1, False),
         )
 
 

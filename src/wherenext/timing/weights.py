@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats
+from wherenext.arrays import Floats, by_name
+from wherenext.timing import remaining
 from wherenext.timing.precedents import Trait
 
 
@@ -18,22 +19,27 @@ class Weights(NamedTuple):
         sooner: For each question, how often the real wait was under the precedents' quantile at
             each level of GRID.
         levels: For each question, the three levels that `forecast` reports.
+        trip: What each factor adds to the time that a trip still takes, and to its width.
     """
 
     crowd_s: Floats
     worth: Floats
     sooner: Floats
     levels: Floats
+    trip: Floats = remaining.PRIOR
 
     def stored(self) -> dict[str, np.ndarray]:
-        """Return the arrays of a model file, which name the traits."""
-        return self._asdict() | {"traits": np.array(list(Trait.__members__))}
+        """Return the arrays of a model file, which name the traits and factors."""
+        names = {"traits": list(Trait.__members__), "factors": list(remaining.FACTORS)}
+        return self._asdict() | {kind: np.array(listed) for kind, listed in names.items()}
 
     @staticmethod
     def read(stored: Mapping[str, np.ndarray]) -> "Weights":
-        """Undo `stored`. A trait that is newer than the file is worth nothing."""
-        weights = Weights(*(stored[name] for name in Weights._fields))
-        worth = np.zeros((len(weights.worth), len(Trait)))
-        for name, column in zip(stored["traits"].tolist(), weights.worth.T, strict=True):
-            worth[:, Trait[name]] = column
-        return weights._replace(worth=worth)
+        """Undo `stored`. A trait or factor that is newer than the file is worth nothing."""
+        worth = by_name(stored["worth"], stored["traits"], list(Trait.__members__))
+        weights = Weights(stored["crowd_s"], worth, stored["sooner"], stored["levels"])
+        if "trip" not in stored:
+            return weights
+        return weights._replace(
+            trip=by_name(stored["trip"], stored["factors"], [*remaining.FACTORS])
+        )

@@ -6,7 +6,7 @@ Beside a query's candidates stands one more outcome: none of them.
 """
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +46,8 @@ TERMS = (
     ("gap_fit", 0.05, OWN, 0.25),
     ("km", 0.2, OWN, -0.25),
     ("km", 0.1, NEW, -0.5),
+    ("km_far", 20, _ANY, -1.0),
+    ("km_far_from_base", 20, NEITHER, 0.7),
     ("km_per_hour", 5, _ANY, -0.35),
     ("crowd_people", 1, NEW, 0.5),
     ("crowd_visits_just_now", 1, _ANY, 0.1),
@@ -54,6 +56,24 @@ TERMS = (
     ("crowd_move_share", 0.02, OWN, 0.2),
     ("friend_visits", 0.5, NEW, 0.1),
     ("rain_lift", 1, OWN, 1.0),
+)
+#: On a trip these come too.
+TRIP_TERMS = (
+    ("trip_km_left", 0.2, _ANY, -0.7),
+    ("trip_km_detour", 0.3, _ANY, -0.5),
+    ("trip_km_past", 0.1, _ANY, -0.5),
+    ("trip_turn", 0.3, _ANY, -0.7),
+    ("trip_hours_left", 0.3, _ANY, -0.2),
+    ("trip_bend", 0.3, _ANY, -0.2),
+    ("trip_lately_share", 0.03, OWN, 0.2),
+    ("trip_around_share", 0.05, _ANY, 0.1),
+    ("trip_alike_share", 0.03, OWN, 0.5),
+    ("trip_began_share", 0.05, OWN, 0.2),
+    ("trip_km_to_known", 1, NEITHER, 0.0),
+    ("trip_km_out", 0.3, NEITHER, -0.7),
+    ("trip_ended", 1, NEITHER, -0.2),
+    ("trip_ended_new", 0.2, NEITHER, 0.3),
+    ("trip_hours_silent", 0.3, NEITHER, 0.0),
 )
 #: A fitted ranker keeps its own terms in this form, so that changing those above leaves it alone.
 STORED = np.dtype([("signal", "U64"), ("floor", "f8"), ("applies", "i8")])
@@ -65,9 +85,11 @@ class Terms(NamedTuple):
     applies: Ints
 
 
-def terms_for(signals: Container[str]) -> tuple[np.ndarray, Floats]:
+def terms_for(
+    terms: Sequence[tuple[str, float, int, float]], signals: Container[str]
+) -> tuple[np.ndarray, Floats]:
     """Return the terms that these signals allow, as they are stored, and their prior weights."""
-    usable = [term for term in TERMS if not term[0] or term[0] in signals]
+    usable = [term for term in terms if not term[0] or term[0] in signals]
     return np.array([term[:-1] for term in usable], STORED), np.array([term[-1] for term in usable])
 
 
