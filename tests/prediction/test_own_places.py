@@ -1,3 +1,4 @@
+import copy
 import json
 import zipfile
 from datetime import timedelta
@@ -10,6 +11,7 @@ import wherenext as wn
 from wherenext.cli import main
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.report import build
+from wherenext.simulate import simulate
 from wherenext.tables import OWN_NAMES
 
 HOUR = timedelta(hours=1)
@@ -215,3 +217,13 @@ def test_the_command_lists_and_edits(me, tmp_path, capsys):
         KIOSK: ("Kiosk", None),
         OFFICE: (None, ANNEX),
     }
+
+
+def test_answers_between_posted_fixes_are_those_of_the_saved_model(tmp_path):
+    fixes = simulate(people=1, days=4, seed=1, interval_s=1200).fixes
+    predictor = wn.fit(fixes[:-20], "markov-1")
+    for fix in fixes[-20:].iter_slices(1):
+        predictor.update(fix)
+        served = predictor.answer("0")
+        copy.deepcopy(predictor).save(tmp_path / "model", replace=True)
+        assert served == wn.load(tmp_path / "model").answer("0")

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import NONE, Floats, Ints
+from wherenext.arrays import NONE, Floats, Ints, ranges
 from wherenext.gazetteer import phrases
 from wherenext.gazetteer.labels import find_labels, without_crowded
 from wherenext.gazetteer.naming import NAME_REACH_M, named
 from wherenext.geo import km_between
-from wherenext.places import Diary, edits
+from wherenext.places import Diary, edits, presence
 from wherenext.vocabulary import Vocabulary
 
 #: A venue of check-ins is a point, so a name from further off is a neighbour's.
 _VENUE_REACH_M = 50.0
-#: Habits are worked out for this many entries at a time, when one of them is first described.
+#: Habits are worded when first asked for, and for at least this many entries at a time.
 _BLOCK = 8192
 _KEY = ["user", "place"]
 
@@ -50,7 +50,6 @@ class Gazetteer:
     """The places of the people in a diary, as each of them knows them.
 
     Attributes:
-        people: Each person's number.
         table: The entries, by person: user, place, name, label, lat, lon, category, visits and
             hidden.
         crowded: The labels that the crowd at a place refutes.
@@ -71,21 +70,38 @@ class Gazetteer:
             codes: The number of each visit's place, to `find` entries by.
             crowded: If the diary holds only some people, what a gazetteer of everybody found.
         """
-        visits = self._visits = diary.visits
+        visits = self._visits = _steadied(diary)
+        self._given = diary.anchors, diary.edits, diary.waypoints
         runs = visits["user"].rle().struct.unnest()
-        self.people = {user: number for number, user in enumerate(runs["value"])}
+        self._numbers = {user: number for number, user in enumerate(runs["value"])}
         person = np.repeat(np.arange(runs.height), runs["len"].to_numpy())
         keys = person << 32 | (Vocabulary().encode(visits["place"]) if codes is None else codes)
         self._order = np.argsort(keys, kind="stable")
         keys = keys[self._order]
         self._starts = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
         self._keys = keys[self._starts[:-1]]
-        self.person = self._keys >> 32
-        self._habits: dict[int, Any] = {}
+        self._person = self._keys >> 32
+        self._worded = np.full(len(self._keys) + 1, None)
+        self._worded[NONE] = "not visited yet"
 
         labels, found = find_labels(visits)
         self.crowded = found if crowded is None else crowded
         self.table = self._entries(diary, names, without_crowded(labels, self.crowded))
+
+    def number(self, user: str) -> int:
+        """Return a person's number. All who have no visit share the one after the last."""
+        return self._numbers.get(user, len(self._numbers))
+
+    def holds_for(self, diary: Diary) -> bool:
+        """Tell whether one person's diary has gained nothing but minutes of the stay under way."""
+        given, visits = (diary.anchors, diary.edits, diary.waypoints), _steadied(diary)
+        ours, theirs = (frame[-1:].drop("lat", "lon") for frame in (self._visits, visits))
+        pairs = [
+            (ours, theirs),
+            (self._visits[:-1], visits[:-1]),
+            *zip(self._given, given, strict=True),
+        ]
+        return all(one.equals(other) for one, other in pairs)
 
     def find(self, people: Ints, codes: Ints) -> Ints:
         """Return the entry of each person for each place, or NONE if they have not been there."""
@@ -110,31 +126,30 @@ class Gazetteer:
         )
         mark = np.where(work_km < home_km, work, home)
         ways = phrases.bearings(places.lat, places.lon, details.lat[mark], details.lon[mark])
-        marks = zip(ways, details.label[mark], details.name[mark], strict=True)
+        parts = places.category, ways, details.label[mark], details.name[mark], self._habits(rows)
         return [
             (f"{kind}, " if kind else "")
             + (f"{way} {label or name or 'the most visited place'}, " if way else "")
-            + self._habit(row)
-            for kind, (way, label, name), row in zip(
-                places.category, marks, rows.tolist(), strict=True
-            )
+            + habit
+            for kind, way, label, name, habit in zip(*parts, strict=True)
         ]
 
     def described(self, rows: Ints) -> pl.Series:
         """Word these entries."""
-        texts = self.describe(self.person[rows], rows, self.details.take(rows))
+        texts = self.describe(self._person[rows], rows, self.details.take(rows))
         return pl.Series("description", texts, pl.String)
 
-    def _habit(self, row: int) -> str:
-        if row == NONE:
-            return "not visited yet"
-        block, position = divmod(row, _BLOCK)
-        if block not in self._habits:
-            entries = self.table[block * _BLOCK : (block + 1) * _BLOCK]
-            starts = self._starts[block * _BLOCK : (block + 1) * _BLOCK + 1]
-            visits = self._visits["start", "end"][self._order[starts[0] : starts[-1]]]
-            self._habits[block] = phrases.habits(entries, np.diff(starts), visits)
-        return str(self._habits[block][position])
+    def _habits(self, rows: Ints) -> Any:
+        missing = rows[np.equal(self._worded[rows], np.array(None))]
+        if 0 < len(missing) < _BLOCK:
+            firsts = np.unique(missing // _BLOCK) * _BLOCK
+            missing = ranges(firsts, np.minimum(firsts + _BLOCK, len(self._keys)))[1]
+        if len(missing):
+            low, high = self._starts[missing], self._starts[missing + 1]
+            visits = self._visits["start", "end"][self._order[ranges(low, high)[1]]]
+            spots = self.table["lat", "lon", "utc_offset_min"][missing]
+            self._worded[missing] = phrases.habits(spots, high - low, visits)
+        return self._worded[rows]
 
     @cached_property
     def _landmarks(self) -> Ints:
@@ -149,12 +164,12 @@ class Gazetteer:
         # Of equals the earliest wins, which unlike a place's number owes nothing to other people.
         merit = np.minimum(np.diff(self._starts), 2**29) + (is_home << 30)
         merit = is_shown * (merit << 32 | len(self._order) - self._order[self._starts[:-1]])
-        best = np.zeros(len(self.people), np.int64)
-        np.maximum.at(best, self.person, merit)
-        marks = np.full((2, len(self.people) + 1), NONE)
-        for mark, is_it in zip(marks, (merit == best[self.person], is_work), strict=True):
+        best = np.zeros(len(self._numbers), np.int64)
+        np.maximum.at(best, self._person, merit)
+        marks = np.full((2, len(self._numbers) + 1), NONE)
+        for mark, is_it in zip(marks, (merit == best[self._person], is_work), strict=True):
             rows = np.flatnonzero(is_it & is_shown)
-            mark[self.person[rows]] = rows
+            mark[self._person[rows]] = rows
         return marks
 
     def _first_known(self, *columns: str) -> list[pl.Series]:
@@ -185,6 +200,18 @@ class Gazetteer:
         if stated.height:
             labels = labels.join(stated, on=["user", "label"], how="anti")
         return _updated(_updated(table, labels), stated).drop("end", "reach_m")
+
+
+def _steadied(diary: Diary) -> pl.DataFrame:
+    """Return the visits, with any that is under way ending on the hour: few fixes then matter."""
+    visits, staying = diary.visits, presence(diary).filter("staying")["user"]
+    if visits.is_empty() or staying.is_empty():
+        return visits
+    rows = (visits["user"].search_sorted(staying, "right").cast(pl.Int64) - 1).clip(0)
+    last = visits["user", "start", "end"][rows]
+    end = pl.col("end").dt.truncate("1h").clip(pl.col("start"))
+    last = last.with_columns(end, row=rows).filter(last["user"] == staying)
+    return visits.with_columns(visits["end"].clone().scatter(last["row"], last["end"]))
 
 
 def _updated(table: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:

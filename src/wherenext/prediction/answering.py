@@ -91,7 +91,7 @@ class Answering(OwnPlaces):
             self._check_answered([user], queries, batch.place)
         found = forecast(batch, world, self._fitted, query)
         here, since = _here(world, queries, status)
-        places, details = ledger.context.places, partial(ledger.details, [user])
+        places, details = ledger.context.places, partial(ledger.details_for, user)
         return {
             "user": user,
             "as_of": to_datetime(queries.now[0]),

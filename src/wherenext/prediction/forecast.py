@@ -93,7 +93,7 @@ def to_values(
     answer: Forecast,
     here: Ints,
     places: Vocabulary,
-    details: Callable[[Ints, Ints], dict[str, list[Any]]],
+    details: Callable[[Ints], dict[str, list[Any]]],
 ) -> dict[str, Any]:
     """Lay out the answer to a single query, without the cost of a frame."""
     ranking = answer.ranking
@@ -106,7 +106,7 @@ def to_values(
         columns = {"step": [1] * count, **columns}
         columns = {name: [*first, *later[name]] for name, first in columns.items()}
     shown = np.append(codes, here[here != NONE])
-    known = details(np.zeros_like(shown), shown)
+    known = details(shown)
     columns |= {"place": [places.ids[code] for code in codes], **known}
     columns |= {name: [None] * len(codes) for name in ARRIVALS}
     listed = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=False)]

@@ -53,6 +53,7 @@ class _Changed:
     diary: Diary
     people: People | None = None
     gazetteer: Gazetteer | None = None
+    earlier: Gazetteer | None = None  # from before the change, which it may have outlived
 
 
 class Ledger:
@@ -74,6 +75,7 @@ class Ledger:
         self._diary, self.visit_count = diary, diary.visits.height
         self.latest = _latest(diary)
         self._changed: dict[str, _Changed] = {}
+        self._last_shown: dict[str, tuple[Gazetteer, bytes, dict[str, list[Any]]]] = {}
         self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
         for cache in ("world", "openings", "_indexed", "shared", "_shared_details", "_gazetteer"):
             self.__dict__.pop(cache, None)
@@ -134,7 +136,9 @@ class Ledger:
             self._note_crowd_change(before.visits, after.visits)
             self.latest = max(self.latest, _latest(after))
             for user in people:
-                self._changed[user] = _Changed(_slice(after, user))
+                old = self._changed.get(user)
+                known = (old.gazetteer or old.earlier) if old else None
+                self._changed[user] = _Changed(_slice(after, user), earlier=known)
         return dict(+dropped)
 
     def _note_crowd_change(self, before: pl.DataFrame, after: pl.DataFrame) -> None:
@@ -253,19 +257,31 @@ class Ledger:
         if user is None:
             return self.diary, self._gazetteer
         change = self._changed.get(user) or _Changed(self._diary_of(user))
+        if change.earlier and not change.gazetteer and change.earlier.holds_for(change.diary):
+            change.gazetteer = change.earlier
         if change.gazetteer is None:
             codes, crowded = self._person(user).timeline.place, self._gazetteer.crowded
             change.gazetteer = Gazetteer(change.diary, self.names, codes, crowded)
         return change.diary, change.gazetteer
 
     def details(self, users: Sequence[str], whose: Ints, codes: Ints) -> dict[str, list[Any]]:
-        """Return what is shown of each place to the user that `whose` picks for it.
-
-        Several people must have been merged into the index.
-        """
-        own = self.known(users[0])[1] if users and users[0] in self._changed else self._gazetteer
-        people = np.array([own.people.get(user, len(own.people)) for user in users], np.int64)
+        """Return what is shown of each place to the one of the users that `whose` picks for it."""
+        if len(users) == 1:
+            return self.details_for(users[0], codes)
+        self.merge()
+        own = self._gazetteer
+        people = np.array([own.number(user) for user in users], np.int64)
         return show(own, people[whose], codes, self._shared_details, self._are_open)
+
+    def details_for(self, user: str, codes: Ints) -> dict[str, list[Any]]:
+        """Return the same for one person, who may have changed since the index was made."""
+        own = self.known(user)[1] if user in self._changed else self._gazetteer
+        last = self._last_shown.get(user)
+        if last is None or last[:2] != (own, codes.tobytes()):
+            people = np.full(len(codes), own.number(user))
+            shown = show(own, people, codes, self._shared_details, self._are_open)
+            last = self._last_shown[user] = own, codes.tobytes(), shown
+        return last[2]
 
     def _are_open(self, codes: Ints) -> Flags:
         return self.openings.are_open(codes)  # which is slow to work out, and seldom needed
