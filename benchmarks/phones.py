@@ -77,13 +77,15 @@ def filtered_town(seed: int) -> pl.DataFrame:
 
 
 def second_device(seed: int) -> pl.DataFrame:
-    rows, key = [], ["user", "place", "start", "end"]
+    shifts = ((pl.col(edge) - pl.col(f"{edge}_found")).abs() for edge in ("start", "end"))
+    is_same = (pl.max_horizontal(shifts) <= timedelta(minutes=1)) & (pl.col("apart_m") <= 50)
+    rows = []
     for filter_m in (0, 500):
         alone = visits_in(simulate(10, 28, seed, filter_m=filter_m).history)
-        for interval_s in (5, 60, 900, 6 * 3600):
+        for interval_s in (5, 900, 6 * 3600):
             town = simulate(10, 28, seed, filter_m=filter_m, tablet_interval_s=interval_s)
             beside = visits_in(town.history)
-            same = alone.join(beside, on=key, how="semi").height
+            same = overlaps(alone, beside).filter(is_same).height
             changed = 100 * (1 - same / max(alone.height, beside.height))
             rows.append({"filter_m": filter_m, "tablet_s": interval_s, "changed, %": changed})
     return pl.DataFrame(rows)

@@ -7,7 +7,16 @@ import numpy as np
 
 from wherenext.arrays import Flags, Floats
 from wherenext.geo import in_space
-from wherenext.places.cleaning import NO_FIXES, Dropped, Fix, Received, Trace, joined, merged
+from wherenext.places.cleaning import (
+    NO_FIXES,
+    Dropped,
+    Fix,
+    Received,
+    Trace,
+    joined,
+    merged,
+    too_vague,
+)
 from wherenext.places.devices import NO_DEVICES, NOT_CARRIED, carried, lay_idle
 from wherenext.places.following import Checkpoint
 from wherenext.places.locating import locate
@@ -81,7 +90,9 @@ class _Stay(NamedTuple):
         return self.start_s <= time_s <= (self.settled_s if math.isnan(self.end_s) else self.end_s)
 
 
-def backlogged(backlog: Backlog, late: Received, seen: Seen, dropped: Dropped) -> Backlog:
+def backlogged(
+    backlog: Backlog, late: Received, seen: Seen, radius_m: float, dropped: Dropped
+) -> Backlog:
     """Return a backlog with more fixes, unless all of them are from times already covered."""
     start, held = backlog.page
     covered = seen.holds(late.time_s)
@@ -91,7 +102,8 @@ def backlogged(backlog: Backlog, late: Received, seen: Seen, dropped: Dropped) -
         return backlog
     page = Page(start, merged([held, late], Dropped()))
     unused_s = page.fixes.time_s[~_carried_rows(page)]
-    dropped[NOT_CARRIED] += int(np.isin(late.time_s[~known], unused_s).sum())
+    dropped[NOT_CARRIED] += int(np.isin(late.time_s[~known & ~late.is_vague], unused_s).sum())
+    dropped[too_vague(radius_m)] += int((~known & late.is_vague).sum())
     return Backlog(page, backlog.closed)
 
 
@@ -101,7 +113,7 @@ def worked_in(
     """Return what a backlog makes of the first checkpoint, its stays and the times seen."""
     (start, fixes), closed = backlog
     in_a_hole = ~seen.holds(fixes.time_s) & (fixes.time_s < start.detector.latest.time_s)
-    late = fixes.trace.take(_carried_rows(backlog.page) & in_a_hole)
+    late = fixes.trace.take(_carried_rows(backlog.page) & in_a_hole & ~fixes.is_vague)
     if not len(late.time_s):
         return start, closed, seen
     detector = start.detector
@@ -157,7 +169,7 @@ def _fill(
             # A stay's centre is better evidence than its last fix, which may have strayed.
             where = stay or edge
             late = joined(late, Trace.of(Fix(edge.time_s, where.lat, where.lon)))
-    detector, closed, _ = detect(late, settings, fresh)
+    detector, closed, _ = detect(Received.of(late), settings, fresh)
     found = [_Stay(*row) for row in chained(closed, conclude(detector, settings).stays).tolist()]
 
     if leaving and found and found[0].start_s == from_s:

@@ -15,11 +15,12 @@ from wherenext.geo import METRES_PER_DEGREE, haversine_m
 
 #: Faster than an airliner with a tail wind.
 TOP_SPEED_M_S = 350.0
-#: A fix that claims to be less accurate than both this and the radius is dropped.
-WORST_ACCURACY_M = 100.0
+#: A fix that claims to be less accurate than both this and the radius is vague. Only a phone that
+#: is silent at rest has need of it, and not if it is this many times worse still.
+WORST_ACCURACY_M, VAGUE_TIMES = 100.0, 5
 #: Positions are rounded to about a centimetre, so that they can be kept as small whole numbers.
 UNITS_PER_DEGREE = 1e7
-_READ = ("user", "time", "lat", "lon", "device")
+_READ = ("user", "time", "lat", "lon", "device", "accuracy")
 
 #: How many rows were left out, by a description such as "fixes at 0,0".
 Dropped = Counter[str]
@@ -60,10 +61,17 @@ class Received(NamedTuple):
     lat: Floats
     lon: Floats
     device: Ints
+    is_vague: Flags
 
     def take(self, rows: slice | Flags | Ints) -> Self:
         """Return some of the fixes."""
-        return type(self)(*self.trace.take(rows), self.device[rows])
+        return type(self)(*self.trace.take(rows), self.device[rows], self.is_vague[rows])
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        """Return sharp fixes from an unnamed device."""
+        size = len(trace.time_s)
+        return cls(*trace, np.zeros(size, np.int64), np.zeros(size, np.bool_))
 
     @property
     def trace(self) -> Trace:
@@ -72,7 +80,7 @@ class Received(NamedTuple):
 
 
 NO_FIXES = Trace.of()
-NOTHING_RECEIVED = Received(*NO_FIXES, np.zeros(0, np.int64))
+NOTHING_RECEIVED = Received.of(NO_FIXES)
 
 
 def report(dropped: Dropped) -> None:
@@ -96,7 +104,7 @@ def by_person(
     fixes: pl.DataFrame, radius_m: float, dropped: Dropped
 ) -> Iterator[tuple[str, Received]]:
     """Yield each person's usable fixes in order, one for each instant and device."""
-    fixes = _usable(fixes, max(WORST_ACCURACY_M, radius_m), dropped)
+    fixes = _usable(fixes, radius_m, dropped)
     people = fixes["user"].rle().struct.unnest()
     if people["value"].n_unique() < people.height:
         fixes = fixes.sort("user", maintain_order=True)
@@ -106,6 +114,7 @@ def by_person(
         plain(fixes["lat"], np.float64),
         plain(fixes["lon"], np.float64),
         _device_codes(fixes),
+        _worse_than(fixes, max(WORST_ACCURACY_M, radius_m)),
     )
     bounds = offsets(people["len"].to_numpy())
     for user, first, last in zip(people["value"], bounds, bounds[1:], strict=False):
@@ -125,6 +134,17 @@ def joined(first: Trace, second: Trace) -> Trace:
     return both.take(np.unique(both.time_s, return_index=True)[1])
 
 
+def too_vague(radius_m: float) -> str:
+    """Return the reason for dropping vague fixes."""
+    return f"fixes with a stated accuracy worse than {max(WORST_ACCURACY_M, radius_m):g} m"
+
+
+def _worse_than(fixes: pl.DataFrame, accuracy_m: float) -> Flags:
+    if "accuracy" not in fixes.columns:
+        return np.zeros(fixes.height, np.bool_)
+    return plain(fixes["accuracy"], np.float64) > accuracy_m
+
+
 def _device_codes(fixes: pl.DataFrame) -> Ints:
     if "device" not in fixes.columns or not fixes["device"].count():
         return np.zeros(fixes.height, np.int64)
@@ -139,20 +159,20 @@ def _in_order(fixes: Received, dropped: Dropped) -> Received:
         fixes = fixes.take(np.lexsort((fixes.device, fixes.time_s)))
     elif (fixes.time_s[1:] < fixes.time_s[:-1]).any():
         fixes = fixes.take(np.argsort(fixes.time_s, kind="stable"))
-    distinct = _squeeze_repeats(fixes.trace, fixes.device)
+    distinct = _squeeze_repeats(fixes)
     dropped["fixes that repeat a timestamp"] += len(fixes.time_s) - distinct
     return fixes.take(slice(distinct))
 
 
-def _usable(fixes: pl.DataFrame, worst_accuracy_m: float, dropped: Dropped) -> pl.DataFrame:
+def _usable(fixes: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFrame:
     faults = {
         "fixes with no person or time": pl.col("user").is_null() | pl.col("time").is_null(),
         "fixes with missing or impossible coordinates": ~on_the_globe(),
         "fixes at 0,0": at_zero(),
     }
     if "accuracy" in fixes.columns:
-        vague = pl.col("accuracy").fill_nan(None).fill_null(0) > worst_accuracy_m
-        faults[f"fixes with a stated accuracy worse than {worst_accuracy_m:g} m"] = vague
+        useless_m = VAGUE_TIMES * max(WORST_ACCURACY_M, radius_m)
+        faults[too_vague(radius_m)] = pl.col("accuracy").fill_nan(None).fill_null(0) > useless_m
     found = fixes.select(**faults)
     fixes = fixes[[name for name in fixes.columns if name in _READ]]
     faulty = None
@@ -164,24 +184,26 @@ def _usable(fixes: pl.DataFrame, worst_accuracy_m: float, dropped: Dropped) -> p
 
 
 @kernel
-def _squeeze_repeats(trace: Trace, device: Ints) -> int:
+def _squeeze_repeats(fixes: Received) -> int:
     """Move one rounded fix of each instant and device to the front, and return their number.
 
-    The southernmost is kept: unlike the first, it does not depend on the order of arrival.
+    A sharp fix is kept before a vague one, and then the southernmost: unlike the first, it does
+    not depend on the order of arrival.
     """
+    times_s, lats, lons, devices, vague = fixes
     count = 0
-    for row in range(len(trace.time_s)):
-        time_s, lat, lon = fix_at(trace, row)
-        lat = np.rint(lat * UNITS_PER_DEGREE) / UNITS_PER_DEGREE
-        lon = np.rint(lon * UNITS_PER_DEGREE) / UNITS_PER_DEGREE
-        if count > 0 and time_s == trace.time_s[count - 1] and device[row] == device[count - 1]:
-            rival = fix_at(trace, count - 1)
-            if lat > rival.lat or (lat == rival.lat and lon > rival.lon):
+    for row in range(len(times_s)):
+        lat = np.rint(lats[row] * UNITS_PER_DEGREE) / UNITS_PER_DEGREE
+        lon = np.rint(lons[row] * UNITS_PER_DEGREE) / UNITS_PER_DEGREE
+        last = count - 1
+        if count and times_s[row] == times_s[last] and devices[row] == devices[last]:
+            if (vague[row], lat, lon) > (vague[last], lats[last], lons[last]):
                 continue
-            count -= 1
-        trace.time_s[count], trace.lat[count], trace.lon[count] = time_s, lat, lon
-        if device[count] != device[row]:  # memory that is never written is never allotted
-            device[count] = device[row]
+            count = last
+        times_s[count], lats[count], lons[count] = times_s[row], lat, lon
+        if devices[count] != devices[row]:  # zeros that are never written take no memory
+            devices[count] = devices[row]
+        vague[count] = vague[row]
         count += 1
     return count
 

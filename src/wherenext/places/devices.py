@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Flags, Ints
+from wherenext.arrays import Flags
 from wherenext.compiled import inner, kernel
 from wherenext.localtime import DAY_S
 from wherenext.places.cleaning import NO_FIXES, Fix, Received, Trace, are_near, fix_at
@@ -61,7 +61,7 @@ def carried(fixes: Received, devices: Devices) -> Carried:
     slots = np.zeros(MOST_DEVICES, DEVICE).view(np.recarray)
     slots[: len(devices)] = devices
     rows, missed = np.zeros(len(fixes.time_s), np.bool_), Trace(*np.zeros((3, 3)))
-    count, corrected_at = _choose(fixes.trace, fixes.device, slots, len(devices), rows, missed)
+    count, corrected_at = _choose(fixes, slots, len(devices), rows, missed)
     devices = slots[:count].view(np.recarray)
     if corrected_at < 0:
         return Carried(devices, rows)
@@ -77,8 +77,9 @@ def lay_idle(devices: Devices, known: Devices) -> bool:
 
 @kernel
 def _choose(
-    trace: Trace, codes: Ints, devices: Devices, count: int, rows: Flags, missed: Trace
+    fixes: Received, devices: Devices, count: int, rows: Flags, missed: Trace
 ) -> tuple[int, int]:
+    trace, codes = Trace(fixes.time_s, fixes.lat, fixes.lon), fixes.device
     leading, corrected_at = 0, -1
     for slot in range(count):
         if devices[slot].leads:
@@ -90,13 +91,14 @@ def _choose(
             count = max(count, slot + 1)
         device, leader = devices[slot], devices[leading]
         is_news = fix.time_s > leader.last_s
-        if _has_moved(device, fix):
+        is_sharp = not fixes.is_vague[row]
+        if is_sharp and _has_moved(device, fix):
             if slot != leading and _corrects_a_guess(device, leader, devices, count):
                 _write_past(device, missed)
                 leading, corrected_at, is_news = slot, row, True
             _count_move(device, fix)
         device.last_s, device.lat, device.lon = fix
-        if slot != leading and _takes_over(device, leader):
+        if is_sharp and slot != leading and _takes_over(device, leader):
             leading = slot
         rows[row] = is_news and slot == leading
     for slot in range(count):
@@ -117,6 +119,7 @@ def _slot_of(code: int, fix: Fix, devices: Devices, count: int, leading: int) ->
     new = devices[slot]
     new.code, new.moves, new.away_s = code, 0.0, math.inf
     new.first_s, new.rest_lat, new.rest_lon = fix
+    new.rested_s = fix.time_s
     new.last_s = new.moved_s = new.counted_s = new.met_s = -math.inf
     return slot
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wherenext.arrays import Flags
-from wherenext.places.cleaning import Received, Trace, joined
+from wherenext.places.cleaning import Received, Trace
 from wherenext.places.devices import NO_DEVICES, Devices, carried
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.stays import NEW_DETECTOR, Detector, Stays, chained, detect
@@ -32,36 +32,34 @@ class Passage(NamedTuple):
         closed: The stays that they closed.
         fixes: The fixes themselves.
         carried: Which of them came from the device that was being carried.
-        spikes: Which of those were spikes.
+        unused: Which of those were spikes, or vague and not needed.
     """
 
     checkpoint: Checkpoint
     closed: Stays
     fixes: Received
     carried: Flags
-    spikes: Flags
+    unused: Flags
 
     @property
     def trace(self) -> Trace:
         """The way that the person went."""
-        return _only(self.fixes.trace, self.carried & ~self.spikes)
+        return self.fixes.trace.take(self.carried & ~self.unused)
 
 
 def follow(fixes: Received, start: Checkpoint, settings: PlaceSettings) -> Passage:
     """Go on from a checkpoint through later fixes. Whole or in pieces, the outcome is the same."""
     devices, rows, corrected_at, missed = carried(fixes, start.devices)
-    trace, detector, closed = _only(fixes.trace, rows), start.detector, chained()
-    guessed = int(rows[:corrected_at].sum())
+    used = fixes if rows.all() else fixes.take(rows)
+    detector, closed = start.detector, chained()
     if len(missed.time_s):
-        closed = detect(trace.take(slice(guessed)), settings, detector).closed
-        trace, detector = joined(missed, trace.take(slice(guessed, None))), NEW_DETECTOR
-    detector, found, spiked = detect(trace, settings, detector)
-    spikes = np.zeros(len(rows), np.bool_)
-    spikes[corrected_at:][rows[corrected_at:]] = spiked[len(missed.time_s) :]
+        guessed = int(rows[:corrected_at].sum())
+        closed = detect(used.take(slice(guessed)), settings, detector).closed
+        detector, early, _ = detect(Received.of(missed), settings)
+        used, closed = used.take(slice(guessed, None)), chained(closed, early)
+    detector, found, passed_over = detect(used, settings, detector)
+    unused = np.zeros(len(rows), np.bool_)
+    unused[corrected_at:][rows[corrected_at:]] = passed_over
     closed = chained(closed, found)
     end = Checkpoint(detector, devices, start.stay_count + len(closed))
-    return Passage(end, closed, fixes, rows, spikes)
-
-
-def _only(trace: Trace, rows: Flags) -> Trace:
-    return trace if rows.all() else trace.take(rows)
+    return Passage(end, closed, fixes, rows, unused)

@@ -13,8 +13,8 @@ from wherenext.places.stays import Detector
 
 _DETECTOR_PARTS = get_type_hints(Detector).values()
 _NUMBER, _WHOLE = np.dtype("<f8"), np.dtype("<i8")
-#: How many whole units there are to a second, a degree, a degree and a device.
-_UNITS = np.array([[1e6], [UNITS_PER_DEGREE], [UNITS_PER_DEGREE], [1]])
+#: How many whole units there are to a second, a degree, a degree, a device and a flag.
+_UNITS = np.array([[1e6], [UNITS_PER_DEGREE], [UNITS_PER_DEGREE], [1], [1]])
 
 
 class Page(NamedTuple):
@@ -44,6 +44,6 @@ def unpacked(page: bytes) -> Page:
     devices = np.frombuffer(content, DEVICE, int(head[0]), head.nbytes).view(np.recarray)
     planes = np.frombuffer(content, np.uint8, offset=head.nbytes + devices.nbytes)
     folded = planes.reshape(_WHOLE.itemsize, -1).T.copy().view(_WHOLE).reshape(len(_UNITS), -1)
-    time_s, lat, lon, device = ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1) / _UNITS
-    fixes = Received(time_s, lat, lon, plain(device, np.int64))
+    time_s, lat, lon, device, is_vague = ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1) / _UNITS
+    fixes = Received(time_s, lat, lon, plain(device, np.int64), is_vague > 0)
     return Page(Checkpoint(Detector(*parts), devices, int(head[1])), fixes)

@@ -19,9 +19,9 @@ WALK_M_S, DRIVE_M_S, MOTORWAY_M_S = 1.0, 10.0, 35.0
 WAKING_M = 3000.0
 #: Fixes this close, and this soon after each other, were taken lying still.
 STILL_M, STILL_S = 50.0, 1.25 * HOUR_S
-#: A device with a shorter stride logs all that it can, as those that get switched off do. It must
-#: wake sooner, and earn more trust.
-DENSE_M, DENSE_WAKING_M = 30.0, 500.0
+#: A device with a shorter stride and cadence logs all that it can, as those that get switched off
+#: do. It must wake sooner, and earn more trust.
+DENSE_M, DENSE_S, DENSE_WAKING_M = 30.0, 90.0, 500.0
 #: The trust at which a silence that has ended is rest, and one that has not.
 TRUSTED, TRUSTED_UNSEEN, TRUSTED_IF_DENSE = 0.5, 0.65, 0.95
 #: Each silence moves the trust this share of the way to 1 or to 0.
@@ -30,6 +30,10 @@ _PULL = 0.25
 _LONGEST_WEAR_S = 600.0
 #: The cadence and the stride follow a low quantile, by falling faster than they rise.
 _FALL, _RISE = 0.5, 1.05
+#: A fix is overdue after this many cadences.
+_LATE_CADENCES = 1.5
+#: A step that is on time, at under this share of the speed before, has ended in a stop.
+_SLOWED_SHARE = 0.85
 _SLOWEST_CADENCE_S, _LONGEST_STRIDE_M = 1800.0, 1000.0
 
 
@@ -42,6 +46,8 @@ class Manner(NamedTuple):
         stride_m: How far it moves before it has.
         north_m: Its last step.
         east_m: Likewise.
+        speed_m_s: The speed of that step, or NaN if it began with a rest.
+        has_slowed: 1 if that was well below the speed of the step before, else 0.
         east_m_per_degree: The scale of the map at a recent fix.
     """
 
@@ -50,6 +56,8 @@ class Manner(NamedTuple):
     stride_m: float = math.inf
     north_m: float = 0.0
     east_m: float = 0.0
+    speed_m_s: float = 0.0
+    has_slowed: float = 0.0
     east_m_per_degree: float = 0.0
 
 
@@ -57,25 +65,25 @@ class Manner(NamedTuple):
 def patience_s(manner: Manner, min_stay_s: float) -> float:
     """Return how long a device may say nothing on the way, or at a stop too short to count."""
     return min_stay_s + max(
-        1.5 * manner.cadence_s, min(manner.stride_m, _LONGEST_STRIDE_M) / WALK_M_S
+        _LATE_CADENCES * manner.cadence_s, min(manner.stride_m, _LONGEST_STRIDE_M) / WALK_M_S
     )
 
 
 @inner
 def is_trusted(manner: Manner, least_trust: float) -> bool:
     """Tell whether a device has earned some trust, or the more that a dense one needs."""
-    return manner.trust >= (TRUSTED_IF_DENSE if manner.stride_m < DENSE_M else least_trust)
+    return manner.trust >= (TRUSTED_IF_DENSE if _is_dense(manner) else least_trust)
 
 
 @inner
 def after(manner: Manner, last: Fix, fix: Fix, min_stay_s: float) -> tuple[Manner, float]:
     """Return the manner after a step, and until when the device rested before it, or NaN."""
-    trust, cadence_s, stride_m, _, _, scale = manner
+    trust, cadence_s, stride_m, _, _, last_speed_m_s, _, scale = manner
     step_s, rested_s = fix.time_s - last.time_s, math.nan
     if step_s > 60 or scale == 0:
         scale = METRES_PER_DEGREE * math.cos(math.radians(fix.lat))
     if step_s == math.inf:
-        return Manner(trust, cadence_s, stride_m, 0.0, 0.0, scale), rested_s
+        return Manner(trust, cadence_s, stride_m, 0.0, 0.0, 0.0, 0.0, scale), rested_s
     east = fix.lon - last.lon
     east_m = scale * (wrap_degrees(east) if abs(east) > 180 else east)
     north_m = METRES_PER_DEGREE * (fix.lat - last.lat)
@@ -88,16 +96,26 @@ def after(manner: Manner, last: Fix, fix: Fix, min_stay_s: float) -> tuple[Manne
         trust += _PULL * (woke_in_time - trust)
         left_s = fix.time_s - _travel_s(step_m, stride_m)
         if woke_in_time and left_s - last.time_s >= min_stay_s:
-            needed = TRUSTED_IF_DENSE if stride_m < DENSE_M else TRUSTED
+            needed = TRUSTED_IF_DENSE if _is_dense(manner) else TRUSTED
             rested_s = left_s if trust >= needed else math.nan
     cadence_s = min(_towards(cadence_s, step_s), _SLOWEST_CADENCE_S)
     stride_m = _towards(stride_m, max(step_m, 1.0))
-    return Manner(trust, cadence_s, stride_m, north_m, east_m, scale), rested_s
+    speed_m_s = step_m / step_s if math.isnan(rested_s) else math.nan
+    is_on_time = step_s <= _LATE_CADENCES * manner.cadence_s
+    has_slowed = 1.0 if is_on_time and speed_m_s < _SLOWED_SHARE * last_speed_m_s else 0.0
+    return Manner(
+        trust, cadence_s, stride_m, north_m, east_m, speed_m_s, has_slowed, scale
+    ), rested_s
 
 
 @inner
 def stretch_ahead_m(manner: Manner) -> tuple[float, float]:
-    """Return how far north and east a device may have gone on after its last fix, unheard."""
+    """Return how far north and east a device may have gone on after its last fix, unheard.
+
+    It has arrived already if it had slowed down, or if it looks too seldom to catch a last stride.
+    """
+    if manner.has_slowed or manner.stride_m < WALK_M_S * manner.cadence_s:
+        return 0.0, 0.0
     share = min(manner.stride_m, _LONGEST_STRIDE_M) / max(
         math.hypot(manner.north_m, manner.east_m), 1.0
     )
@@ -122,9 +140,14 @@ def was_a_glitch(last: Fix, doubted: Fix, fix: Fix) -> bool:
 
 
 @inner
+def _is_dense(manner: Manner) -> bool:
+    return manner.stride_m < DENSE_M and manner.cadence_s < DENSE_S
+
+
+@inner
 def _waking_m(manner: Manner) -> float:
     """Return how far a device that was not off may get before it reports."""
-    if manner.stride_m < DENSE_M:
+    if _is_dense(manner):
         return DENSE_WAKING_M
     return WAKING_M + MOTORWAY_M_S * manner.cadence_s
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from wherenext.arrays import Flags, plain
 from wherenext.compiled import inner, kernel
 from wherenext.places import silence, spots
-from wherenext.places.cleaning import Fix, Trace, fix_at, metres_apart, too_fast
+from wherenext.places.cleaning import Fix, Received, metres_apart, too_fast
 from wherenext.places.settings import PlaceSettings
 from wherenext.places.silence import Manner
 from wherenext.places.spots import NOWHERE, Limits, Spot
@@ -74,11 +74,11 @@ class _Search(NamedTuple):
 
 
 class Detection(NamedTuple):
-    """The outcome of a pass: the state after it, the stays it closed, and which fixes spiked."""
+    """The outcome of a pass: the state after it, the stays it closed, and the fixes it ignored."""
 
     detector: Detector
     closed: Stays
-    spikes: Flags
+    unused: Flags
 
 
 class Present(NamedTuple):
@@ -100,12 +100,14 @@ NEVER = Fix(-math.inf, 0.0, 0.0)
 NEW_DETECTOR = Detector(NOWHERE, NOWHERE, PRESENT, NEVER, NEVER, NEVER, Manner())
 
 
-def detect(trace: Trace, settings: PlaceSettings, detector: Detector = NEW_DETECTOR) -> Detection:
+def detect(
+    fixes: Received, settings: PlaceSettings, detector: Detector = NEW_DETECTOR
+) -> Detection:
     """Pass fixes through a detector. They must be in order, and later than those it has seen."""
-    room = as_stays(np.empty(2 * len(trace.time_s) + 4, STAY))
-    spikes = np.zeros(len(trace.time_s), np.bool_)
-    detector, count = _walk(detector, trace, _limits(settings), room, spikes)
-    return Detection(detector, chained(room[:count]), spikes)
+    room = as_stays(np.empty(2 * len(fixes.time_s) + 4, STAY))
+    unused = np.zeros(len(fixes.time_s), np.bool_)
+    detector, count = _walk(detector, fixes, _limits(settings), room, unused)
+    return Detection(detector, chained(room[:count]), unused)
 
 
 def conclude(detector: Detector, settings: PlaceSettings) -> Present:
@@ -140,13 +142,16 @@ def _limits(settings: PlaceSettings) -> Limits:
 
 @kernel
 def _walk(
-    detector: Detector, trace: Trace, limits: Limits, closed: Stays, spikes: Flags
+    detector: Detector, fixes: Received, limits: Limits, closed: Stays, unused: Flags
 ) -> tuple[Detector, int]:
     stay, candidate, absence, kept, latest, doubted, manner = detector
     search, count = _Search(stay, candidate, absence, kept, manner), 0
-    for row in range(len(trace.time_s)):
-        fix, before = fix_at(trace, row), latest
+    for row in range(len(unused)):
+        fix, before = Fix(fixes.time_s[row], fixes.lat[row], fixes.lon[row]), latest
         latest = fix
+        if fixes.is_vague[row] and not silence.is_trusted(search.manner, silence.TRUSTED):
+            unused[row] = True
+            continue
         if doubted.time_s > -math.inf:
             if silence.was_a_glitch(search.kept, doubted, fix):
                 doubted = NEVER
@@ -157,7 +162,7 @@ def _walk(
                 doubted = NEVER
         # Two fixes that agree overrule the one before them, which may itself have been wrong.
         if too_fast(search.kept, fix) and too_fast(before, fix):
-            spikes[row] = True
+            unused[row] = True
         elif silence.may_be_a_glitch(search.manner, search.kept, fix, limits.min_stay_s):
             doubted = fix
         else:
@@ -201,15 +206,19 @@ def _heard(
 
 
 @inner
+def _last_spot(search: _Search) -> Spot:
+    return search.stay if search.stay.end_s == search.kept.time_s else search.candidate
+
+
+@inner
 def _wakes_in_place(search: _Search, fix: Fix, limits: Limits) -> bool:
     """Tell whether a silence ends without a move, so that the fix itself prolongs the stay."""
-    step_s = fix.time_s - search.kept.time_s
-    spot = search.stay if search.stay.end_s == search.kept.time_s else search.candidate
-    return (
-        step_s <= LONGEST_SILENCE_S
-        and metres_apart(search.kept, fix) < search.manner.stride_m
-        and spots.belongs(spot, fix, step_s, limits)
-    )
+    step_s, spot = fix.time_s - search.kept.time_s, _last_spot(search)
+    if step_s > LONGEST_SILENCE_S:
+        return False
+    if silence.is_trusted(search.manner, silence.TRUSTED):
+        return spots.within(spot, fix.lat - spot.lat, fix.lon - spot.lon, limits.radius_m)
+    return spots.belongs(spot, fix, step_s, limits)
 
 
 @inner
@@ -218,6 +227,9 @@ def _rested(
 ) -> tuple[_Search, int]:
     """Take in a rest at the last fix. If that fix stands alone, the rest may lie ahead of it."""
     stay, candidate, absence, kept, manner = search
+    spot = _last_spot(search)
+    if not math.isnan(spot.start_s):
+        kept = Fix(kept.time_s, spot.lat, spot.lon)  # the fix itself may have strayed
     if candidate.start_s == kept.time_s and manner.stride_m > limits.radius_m:
         north_m, east_m = silence.stretch_ahead_m(manner)
         candidate = spots.begun(kept, candidate.last_step_s, north_m, east_m)

@@ -14,7 +14,7 @@ import polars as pl
 from wherenext.arrays import Floats, plain
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.places.backfill import Backlog, Seen, backlogged, worked_in
-from wherenext.places.cleaning import NOTHING_RECEIVED, Dropped, Received, Trace, merged
+from wherenext.places.cleaning import NOTHING_RECEIVED, Dropped, Received, Trace, merged, too_vague
 from wherenext.places.dates import NO_DATES, misdated
 from wherenext.places.devices import NOT_CARRIED
 from wherenext.places.following import Checkpoint, Passage, follow
@@ -110,7 +110,7 @@ def advance(
     start, closed = held[0].start, as_stays(tail.stays[: held[0].start.stay_count])
     if late:
         before = tail.backlog or Backlog(Page(start, NOTHING_RECEIVED), closed)
-        backlog = backlogged(before, new.take(slice(late)), tail.seen, dropped)
+        backlog = backlogged(before, new.take(slice(late)), tail.seen, settings.radius_m, dropped)
         if len(backlog.page.fixes.time_s):
             start, closed, seen = worked_in(backlog, tail.seen, settings)
             is_long = len(backlog.page.fixes.time_s) > LONGEST_BACKLOG
@@ -133,7 +133,9 @@ def advance(
             pages.append(packed(page))
             after_s.append(start.time_s)
         start = passages[-1].checkpoint
-    _count_unused(passages, np.concatenate([page.fixes.time_s for page in held]), dropped)
+    held_s = np.concatenate([page.fixes.time_s for page in held])
+    for passage in passages:
+        _count_unused(passage, held_s, settings.radius_m, dropped)
 
     if unkept:
         tail = _expired(tail, first, settings)
@@ -184,16 +186,18 @@ def _heard(passage: Passage) -> Trace:
     return trace if passage.carried.all() else trace.take(passage.carried)
 
 
-def _count_unused(passages: list[Passage], held_s: Floats, dropped: Dropped) -> None:
+def _count_unused(passage: Passage, held_s: Floats, radius_m: float, dropped: Dropped) -> None:
     """Count the fixes that were passed over, unless they had come before."""
-    unused = {
-        NOT_CARRIED: [each.fixes.time_s[~each.carried] for each in passages],
-        "fixes that spike at an impossible speed": [
-            each.fixes.time_s[each.spikes] for each in passages
-        ],
-    }
-    for reason, times_s in unused.items():
-        dropped[reason] += int((~np.isin(np.concatenate(times_s), held_s)).sum())
+    fixes = passage.fixes
+    for reason, rows in (
+        (NOT_CARRIED, ~passage.carried),
+        (too_vague(radius_m), passage.unused & fixes.is_vague),
+        ("fixes that spike at an impossible speed", passage.unused & ~fixes.is_vague),
+    ):
+        if rows.any():
+            time_s = fixes.time_s[rows]
+            held = np.searchsorted(held_s, time_s, "right") > np.searchsorted(held_s, time_s)
+            dropped[reason] += int((~held).sum())
 
 
 def stays_frame(stays: Mapping[str, Stays]) -> pl.DataFrame:

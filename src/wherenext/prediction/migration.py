@@ -118,7 +118,7 @@ def _tail(row: dict[str, Any]) -> Tail:
     # A stay was its start, end, lat, lon and settling. It lies where it was heard.
     stays = np.reshape(row["closed"] + row["pending"], (-1, 5))
     start = Checkpoint(detector, stay_count=len(row["closed"]) // 5)
-    page = Page(start, Received(*recent, np.zeros(len(recent.time_s), np.int64)))
+    page = Page(start, Received.of(recent))
     return Tail(
         stays=as_stays(np.hstack([stays, stays[:, 2:4], np.zeros((len(stays), 2))]).ravel()),
         last_seen_s=recent.time_s[-1],
