@@ -19,15 +19,14 @@ from wherenext.places.cleaning import (
 )
 from wherenext.places.devices import NO_DEVICES, NOT_CARRIED, carried, lay_idle
 from wherenext.places.following import Checkpoint
+from wherenext.places.listening import Listener
 from wherenext.places.locating import locate
 from wherenext.places.pages import Page
 from wherenext.places.settings import PlaceSettings
-from wherenext.places.spots import NOWHERE
 from wherenext.places.stays import (
-    NEW_DETECTOR,
-    PRESENT,
     STAY,
     Detector,
+    Search,
     Stays,
     as_stays,
     chained,
@@ -112,23 +111,24 @@ def worked_in(
 ) -> tuple[Checkpoint, Stays, Seen]:
     """Return what a backlog makes of the first checkpoint, its stays and the times seen."""
     (start, fixes), closed = backlog
-    in_a_hole = ~seen.holds(fixes.time_s) & (fixes.time_s < start.detector.latest.time_s)
+    in_a_hole = ~seen.holds(fixes.time_s) & (fixes.time_s < start.detector.listener.latest.time_s)
     late = fixes.trace.take(_carried_rows(backlog.page) & in_a_hole & ~fixes.is_vague)
     if not len(late.time_s):
         return start, closed, seen
-    detector = start.detector
-    fresh = NEW_DETECTOR._replace(manner=detector.manner)
-    stays = _backfill(with_open_stay(closed, detector), seen, late, fresh, settings)
-    is_open = (stays.start_s <= detector.stay.end_s) & (detector.stay.end_s <= stays.end_s)
+    listener, search = start.detector
+    fresh = Detector(Listener(manner=listener.manner))
+    stays = _backfill(with_open_stay(closed, start.detector), seen, late, fresh, settings)
+    is_open = (stays.start_s <= search.stay.end_s) & (search.stay.end_s <= stays.end_s)
     if is_open.any():
         start_s = float(stays.start_s[is_open][0])
-        detector = detector._replace(stay=detector.stay._replace(start_s=start_s))
-    elif not np.isnan(detector.stay.start_s):
+        search = search._replace(stay=search.stay._replace(start_s=start_s))
+    elif not np.isnan(search.stay.start_s):
         # Only the last fix of the open stay is left: it is a candidate again.
-        spot = detector.stay._replace(start_s=detector.stay.end_s)
-        detector = detector._replace(stay=NOWHERE, candidate=spot, absence=PRESENT)
+        spot = search.stay._replace(start_s=search.stay.end_s)
+        search = Search(candidate=spot, time_s=search.time_s)
     closed = as_stays(stays[~is_open])
-    return Checkpoint(detector, start.devices, len(closed)), closed, seen.including(late)
+    start = Checkpoint(Detector(listener, search), start.devices, len(closed))
+    return start, closed, seen.including(late)
 
 
 def _carried_rows(page: Page) -> Flags:

@@ -1,6 +1,7 @@
 """Puts each person's fixes in order, and drops those that cannot be right."""
 
 import logging
+import math
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import polars as pl
 
 from wherenext.arrays import Flags, Floats, Ints, offsets, plain
 from wherenext.compiled import inner, kernel
-from wherenext.geo import METRES_PER_DEGREE, haversine_m
+from wherenext.geo import METRES_PER_DEGREE, haversine_m, wrap_degrees
 
 #: Faster than an airliner with a tail wind.
 TOP_SPEED_M_S = 350.0
@@ -212,6 +213,24 @@ def _squeeze_repeats(fixes: Received) -> int:
 def fix_at(trace: Trace, row: int) -> Fix:
     """Return one fix of a trace."""
     return Fix(trace.time_s[row], trace.lat[row], trace.lon[row])
+
+
+@inner
+def east_m_per_degree(fix: Fix) -> float:
+    """Return the scale of the map around a fix."""
+    return METRES_PER_DEGREE * math.cos(math.radians(fix.lat))
+
+
+@inner
+def wrapped(degrees: float) -> float:
+    """Return what `wrap_degrees` does, at no cost away from the antimeridian."""
+    return wrap_degrees(degrees) if abs(degrees) > 180 else degrees
+
+
+@inner
+def way_m(start: Fix, end: Fix, scale: float) -> tuple[float, float]:
+    """Return how far north and east one fix is of another, given `east_m_per_degree` near by."""
+    return (end.lat - start.lat) * METRES_PER_DEGREE, wrapped(end.lon - start.lon) * scale
 
 
 @inner

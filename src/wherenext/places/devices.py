@@ -13,7 +13,16 @@ import numpy as np
 from wherenext.arrays import Flags
 from wherenext.compiled import inner, kernel
 from wherenext.localtime import DAY_S
-from wherenext.places.cleaning import NO_FIXES, Fix, Received, Trace, are_near, fix_at
+from wherenext.places.cleaning import (
+    NO_FIXES,
+    Fix,
+    Received,
+    Trace,
+    are_near,
+    east_m_per_degree,
+    fix_at,
+    way_m,
+)
 
 #: A device has moved once two fixes, this far apart in time, lie this far from where it lay.
 MOVE_S, MOVE_M = 60.0, 300.0
@@ -35,7 +44,7 @@ DEVICE = np.dtype(
         (name, float)
         for name in (
             *("code", "leads", "first_s", "last_s", "lat", "lon", "rest_lat", "rest_lon"),
-            *("rested_s", "away_s", "moved_s", "moves", "counted_s", "met_s"),
+            *("east_m_per_degree", "rested_s", "away_s", "moved_s", "moves", "counted_s", "met_s"),
         )
     ]
 )
@@ -117,16 +126,19 @@ def _slot_of(code: int, fix: Fix, devices: Devices, count: int, leading: int) ->
             stalest = slot
     slot = count if count < MOST_DEVICES else stalest
     new = devices[slot]
-    new.code, new.moves, new.away_s = code, 0.0, math.inf
-    new.first_s, new.rest_lat, new.rest_lon = fix
-    new.rested_s = fix.time_s
+    new.code, new.moves = code, 0.0
+    new.first_s = fix.time_s
+    _lay_down(new, fix)
     new.last_s = new.moved_s = new.counted_s = new.met_s = -math.inf
     return slot
 
 
 @inner
 def _has_moved(device: np.record, fix: Fix) -> bool:
-    if are_near(Fix(0.0, device.rest_lat, device.rest_lon), fix, MOVE_M):
+    north_m, east_m = way_m(
+        Fix(0.0, device.rest_lat, device.rest_lon), fix, device.east_m_per_degree
+    )
+    if north_m * north_m + east_m * east_m <= MOVE_M * MOVE_M:
         device.rested_s, device.away_s = fix.time_s, math.inf
         return False
     device.away_s = min(device.away_s, fix.time_s)
@@ -137,8 +149,14 @@ def _has_moved(device: np.record, fix: Fix) -> bool:
 def _count_move(device: np.record, fix: Fix) -> None:
     if fix.time_s - device.counted_s >= UNDER_WAY_S:
         device.moves, device.counted_s = _moves_at(device, fix.time_s) + 1, fix.time_s
+    device.moved_s = fix.time_s
+    _lay_down(device, fix)
+
+
+@inner
+def _lay_down(device: np.record, fix: Fix) -> None:
     device.rested_s, device.rest_lat, device.rest_lon = fix
-    device.moved_s, device.away_s = fix.time_s, math.inf
+    device.east_m_per_degree, device.away_s = east_m_per_degree(fix), math.inf
 
 
 @inner

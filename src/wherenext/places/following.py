@@ -21,7 +21,7 @@ class Checkpoint(NamedTuple):
     @property
     def time_s(self) -> float:
         """The time of the last of those fixes, from any device."""
-        return float(np.max(self.devices["last_s"], initial=self.detector.latest.time_s))
+        return float(np.max(self.devices["last_s"], initial=self.detector.listener.latest.time_s))
 
 
 class Passage(NamedTuple):
@@ -58,8 +58,10 @@ def follow(fixes: Received, start: Checkpoint, settings: PlaceSettings) -> Passa
         detector, early, _ = detect(Received.of(missed), settings)
         used, closed = used.take(slice(guessed, None)), chained(closed, early)
     detector, found, passed_over = detect(used, settings, detector)
-    unused = np.zeros(len(rows), np.bool_)
-    unused[corrected_at:][rows[corrected_at:]] = passed_over
+    unused = passed_over
+    if used is not fixes:
+        unused = np.zeros(len(rows), np.bool_)
+        unused[corrected_at:][rows[corrected_at:]] = passed_over
     closed = chained(closed, found)
     end = Checkpoint(detector, devices, start.stay_count + len(closed))
     return Passage(end, closed, fixes, rows, unused)

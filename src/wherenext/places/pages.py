@@ -1,7 +1,8 @@
 """Packs fixes, with the checkpoint that comes before them, into about four bytes each."""
 
 import zlib
-from typing import NamedTuple, get_type_hints
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,8 @@ from wherenext.arrays import plain
 from wherenext.places.cleaning import UNITS_PER_DEGREE, Received
 from wherenext.places.devices import DEVICE
 from wherenext.places.following import Checkpoint
-from wherenext.places.stays import Detector
+from wherenext.places.stays import NEW_DETECTOR
 
-_DETECTOR_PARTS = get_type_hints(Detector).values()
 _NUMBER, _WHOLE = np.dtype("<f8"), np.dtype("<i8")
 #: How many whole units there are to a second, a degree, a degree, a device and a flag.
 _UNITS = np.array([[1e6], [UNITS_PER_DEGREE], [UNITS_PER_DEGREE], [1], [1]])
@@ -27,7 +27,7 @@ class Page(NamedTuple):
 def packed(page: Page) -> bytes:
     """Return a page as bytes: the checkpoint's numbers, then the steps from fix to fix."""
     detector, devices, stay_count = page.start
-    head = np.concatenate([[len(devices), stay_count], *detector], dtype=_NUMBER)
+    head = np.array([len(devices), stay_count, *_flattened(detector)], _NUMBER)
     steps = np.diff(np.rint(np.array(page.fixes) * _UNITS).astype(_WHOLE), prepend=0)
     # With the sign in the lowest bit, and like bytes together, most of the page is runs of zeros.
     folded = (steps << 1) ^ (steps >> 63)
@@ -37,13 +37,28 @@ def packed(page: Page) -> bytes:
 
 def unpacked(page: bytes) -> Page:
     """Return the page that `packed` was given."""
-    content, sizes = zlib.decompress(page), [len(part._fields) for part in _DETECTOR_PARTS]
-    head = np.frombuffer(content, _NUMBER, 2 + sum(sizes))
-    numbers = iter(head[2:].tolist())
-    parts = (part(*(next(numbers) for _ in part._fields)) for part in _DETECTOR_PARTS)
+    content = zlib.decompress(page)
+    head = np.frombuffer(content, _NUMBER, 2 + len(_flattened(NEW_DETECTOR)))
+    detector = _shaped(NEW_DETECTOR, iter(head[2:].tolist()))
     devices = np.frombuffer(content, DEVICE, int(head[0]), head.nbytes).view(np.recarray)
     planes = np.frombuffer(content, np.uint8, offset=head.nbytes + devices.nbytes)
     folded = planes.reshape(_WHOLE.itemsize, -1).T.copy().view(_WHOLE).reshape(len(_UNITS), -1)
     time_s, lat, lon, device, is_vague = ((folded >> 1) ^ -(folded & 1)).cumsum(axis=1) / _UNITS
     fixes = Received(time_s, lat, lon, plain(device, np.int64), is_vague > 0)
-    return Page(Checkpoint(Detector(*parts), devices, int(head[1])), fixes)
+    return Page(Checkpoint(detector, devices, int(head[1])), fixes)
+
+
+def _flattened(part: Any) -> list[float]:
+    """Return the numbers in nested tuples."""
+    return (
+        [number for each in part for number in _flattened(each)]
+        if isinstance(part, tuple)
+        else [part]
+    )
+
+
+def _shaped(like: Any, numbers: Iterator[float]) -> Any:
+    """Return numbers as nested named tuples of the same shape as another."""
+    if isinstance(like, tuple):
+        return type(like)(*(_shaped(each, numbers) for each in like))
+    return next(numbers)

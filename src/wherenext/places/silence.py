@@ -8,13 +8,12 @@ import math
 from typing import NamedTuple
 
 from wherenext.compiled import inner
-from wherenext.geo import METRES_PER_DEGREE, wrap_degrees
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.places.cleaning import Fix, metres_apart
 
 #: Nobody is taken to rest for longer without a word.
 LONGEST_REST_S = 5 * DAY_S
-WALK_M_S, DRIVE_M_S, MOTORWAY_M_S = 1.0, 10.0, 35.0
+WALK_M_S, JOG_M_S, DRIVE_M_S, MOTORWAY_M_S = 1.0, 3.0, 10.0, 35.0
 #: A sleeping phone notices within this distance that it is moving.
 WAKING_M = 3000.0
 #: Fixes this close, and this soon after each other, were taken lying still.
@@ -28,13 +27,14 @@ TRUSTED, TRUSTED_UNSEEN, TRUSTED_IF_DENSE = 0.5, 0.65, 0.95
 _PULL = 0.25
 #: Lying still wears the trust down over an hour, by at most this much of it for each fix.
 _LONGEST_WEAR_S = 600.0
-#: The cadence and the stride follow a low quantile, by falling faster than they rise.
-_FALL, _RISE = 0.5, 1.05
+#: The cadence and the stride follow a low quantile. They may halve at any fix, but rise by a fifth
+#: only over five minutes, so that a fast drive does not make a logger look like a filter.
+_FALL, _RISE, _RISE_S = 0.5, 0.2, 300.0
+_SLOWEST_CADENCE_S, _LONGEST_STRIDE_M = 1800.0, 1000.0
 #: A fix is overdue after this many cadences.
 _LATE_CADENCES = 1.5
 #: A step that is on time, at under this share of the speed before, has ended in a stop.
 _SLOWED_SHARE = 0.85
-_SLOWEST_CADENCE_S, _LONGEST_STRIDE_M = 1800.0, 1000.0
 
 
 class Manner(NamedTuple):
@@ -44,29 +44,28 @@ class Manner(NamedTuple):
         trust: From 0 to 1, how far its silence has meant rest.
         cadence_s: The time between its fixes while it has something to report.
         stride_m: How far it moves before it has.
-        north_m: Its last step.
-        east_m: Likewise.
-        speed_m_s: The speed of that step, or NaN if it began with a rest.
-        has_slowed: 1 if that was well below the speed of the step before, else 0.
-        east_m_per_degree: The scale of the map at a recent fix.
     """
 
     trust: float = 0.45
     cadence_s: float = _SLOWEST_CADENCE_S
-    stride_m: float = math.inf
+    stride_m: float = 400.0
+
+
+class Approach(NamedTuple):
+    """The step to a fix, and the step before that. A step from a rest has no time."""
+
     north_m: float = 0.0
     east_m: float = 0.0
-    speed_m_s: float = 0.0
-    has_slowed: float = 0.0
-    east_m_per_degree: float = 0.0
+    step_m: float = 0.0
+    step_s: float = math.nan
+    earlier_m: float = 0.0
+    earlier_s: float = math.nan
 
 
 @inner
 def patience_s(manner: Manner, min_stay_s: float) -> float:
     """Return how long a device may say nothing on the way, or at a stop too short to count."""
-    return min_stay_s + max(
-        _LATE_CADENCES * manner.cadence_s, min(manner.stride_m, _LONGEST_STRIDE_M) / WALK_M_S
-    )
+    return min_stay_s + max(_LATE_CADENCES * manner.cadence_s, manner.stride_m / WALK_M_S)
 
 
 @inner
@@ -76,60 +75,56 @@ def is_trusted(manner: Manner, least_trust: float) -> bool:
 
 
 @inner
-def after(manner: Manner, last: Fix, fix: Fix, min_stay_s: float) -> tuple[Manner, float]:
-    """Return the manner after a step, and until when the device rested before it, or NaN."""
-    trust, cadence_s, stride_m, _, _, last_speed_m_s, _, scale = manner
-    step_s, rested_s = fix.time_s - last.time_s, math.nan
-    if step_s > 60 or scale == 0:
-        scale = METRES_PER_DEGREE * math.cos(math.radians(fix.lat))
-    if step_s == math.inf:
-        return Manner(trust, cadence_s, stride_m, 0.0, 0.0, 0.0, 0.0, scale), rested_s
-    east = fix.lon - last.lon
-    east_m = scale * (wrap_degrees(east) if abs(east) > 180 else east)
-    north_m = METRES_PER_DEGREE * (fix.lat - last.lat)
-    step_m = math.sqrt(north_m * north_m + east_m * east_m)
-
-    if step_m < STILL_M and step_s < STILL_S and step_m < 0.5 * WALK_M_S * step_s:
-        trust *= 1 - min(step_s, _LONGEST_WEAR_S) / HOUR_S
-    elif step_s >= min_stay_s and step_s >= patience_s(manner, min_stay_s):
-        woke_in_time = step_m <= _waking_m(manner) and step_s <= LONGEST_REST_S
-        trust += _PULL * (woke_in_time - trust)
-        left_s = fix.time_s - _travel_s(step_m, stride_m)
-        if woke_in_time and left_s - last.time_s >= min_stay_s:
-            needed = TRUSTED_IF_DENSE if _is_dense(manner) else TRUSTED
-            rested_s = left_s if trust >= needed else math.nan
-    cadence_s = min(_towards(cadence_s, step_s), _SLOWEST_CADENCE_S)
-    stride_m = _towards(stride_m, max(step_m, 1.0))
-    speed_m_s = step_m / step_s if math.isnan(rested_s) else math.nan
-    is_on_time = step_s <= _LATE_CADENCES * manner.cadence_s
-    has_slowed = 1.0 if is_on_time and speed_m_s < _SLOWED_SHARE * last_speed_m_s else 0.0
-    return Manner(
-        trust, cadence_s, stride_m, north_m, east_m, speed_m_s, has_slowed, scale
-    ), rested_s
+def judged(manner: Manner, step_s: float, step_m: float, min_stay_s: float) -> tuple[Manner, float]:
+    """Return the manner after a long step, and how much of that step was rest."""
+    if step_s < patience_s(manner, min_stay_s) or _lies_still(step_s, step_m):
+        return manner, 0.0
+    trust, cadence_s, stride_m = manner
+    is_dense = _is_dense(manner)
+    waking_m = DENSE_WAKING_M if is_dense else WAKING_M + MOTORWAY_M_S * cadence_s
+    woke_in_time = step_m <= waking_m and step_s <= LONGEST_REST_S
+    trust += _PULL * (woke_in_time - trust)
+    travel_s = min(step_m, stride_m) / JOG_M_S + max(0.0, step_m - stride_m) / DRIVE_M_S
+    rest_s = step_s - max(1.0, travel_s)
+    if not (woke_in_time and is_trusted(Manner(trust, cadence_s, stride_m), TRUSTED)):
+        rest_s = 0.0
+    if is_dense:  # it may have changed mode; if not, its next fixes undo this
+        stride_m /= _FALL
+    return Manner(trust, cadence_s, stride_m), rest_s if rest_s >= min_stay_s else 0.0
 
 
 @inner
-def stretch_ahead_m(manner: Manner) -> tuple[float, float]:
+def adapted(manner: Manner, step_s: float, step_m: float) -> Manner:
+    """Return the manner after any step."""
+    trust, cadence_s, stride_m = manner
+    if _lies_still(step_s, step_m):
+        # The floor keeps a long run of such steps from slowing the arithmetic with tiny numbers.
+        trust = max(trust * (1 - min(step_s, _LONGEST_WEAR_S) * (1 / HOUR_S)), 1e-6)
+    rise = 1 + min(step_s, _RISE_S) * (_RISE / _RISE_S)
+    cadence_s = min(max(step_s, _FALL * cadence_s), rise * cadence_s, _SLOWEST_CADENCE_S)
+    stride_m = min(max(step_m, _FALL * stride_m, 1.0), rise * stride_m, _LONGEST_STRIDE_M)
+    return Manner(trust, cadence_s, stride_m)
+
+
+@inner
+def stretch_ahead_m(manner: Manner, approach: Approach, radius_m: float) -> tuple[float, float]:
     """Return how far north and east a device may have gone on after its last fix, unheard.
 
     It has arrived already if it had slowed down, or if it looks too seldom to catch a last stride.
     """
-    if manner.has_slowed or manner.stride_m < WALK_M_S * manner.cadence_s:
+    north_m, east_m, step_m, step_s, earlier_m, earlier_s = approach
+    is_on_time = step_s <= _LATE_CADENCES * manner.cadence_s
+    has_slowed = is_on_time and step_m / step_s < _SLOWED_SHARE * earlier_m / earlier_s
+    if has_slowed or manner.stride_m <= max(radius_m, WALK_M_S * manner.cadence_s):
         return 0.0, 0.0
-    share = min(manner.stride_m, _LONGEST_STRIDE_M) / max(
-        math.hypot(manner.north_m, manner.east_m), 1.0
-    )
-    return share * manner.north_m, share * manner.east_m
+    share = manner.stride_m / max(step_m, 1.0)
+    return share * north_m, share * east_m
 
 
 @inner
-def may_be_a_glitch(manner: Manner, last: Fix, fix: Fix, min_stay_s: float) -> bool:
+def may_be_a_glitch(manner: Manner, last: Fix, fix: Fix) -> bool:
     """Tell whether a fix breaks a rest from so far off that the next one should be waited for."""
-    return (
-        fix.time_s - last.time_s >= min_stay_s
-        and is_trusted(manner, TRUSTED)
-        and metres_apart(last, fix) > DENSE_WAKING_M
-    )
+    return is_trusted(manner, TRUSTED) and metres_apart(last, fix) > DENSE_WAKING_M
 
 
 @inner
@@ -145,21 +140,5 @@ def _is_dense(manner: Manner) -> bool:
 
 
 @inner
-def _waking_m(manner: Manner) -> float:
-    """Return how far a device that was not off may get before it reports."""
-    if _is_dense(manner):
-        return DENSE_WAKING_M
-    return WAKING_M + MOTORWAY_M_S * manner.cadence_s
-
-
-@inner
-def _travel_s(step_m: float, stride_m: float) -> float:
-    """Return how long a first step took: its first stride at a jog, and the rest by road."""
-    return max(1.0, min(step_m, stride_m) / (3 * WALK_M_S) + max(0, step_m - stride_m) / DRIVE_M_S)
-
-
-@inner
-def _towards(estimate: float, value: float) -> float:
-    if value < estimate:
-        return value if estimate == math.inf else max(value, _FALL * estimate)
-    return min(value, _RISE * estimate)
+def _lies_still(step_s: float, step_m: float) -> bool:
+    return step_m < min(STILL_M, 0.5 * WALK_M_S * step_s) and step_s < STILL_S

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from wherenext.compiled import inner
-from wherenext.geo import METRES_PER_DEGREE, wrap_degrees
-from wherenext.places.cleaning import Fix
+from wherenext.geo import METRES_PER_DEGREE
+from wherenext.places.cleaning import Fix, east_m_per_degree, wrapped
 
 #: Somebody who gets further than this, on average, is passing through.
 STROLL_M_S = 0.5
@@ -49,8 +49,7 @@ NOWHERE = Spot(*[math.nan] * len(Spot._fields))
 def within(spot: Spot, north_degrees: float, east_degrees: float, distance_m: float) -> bool:
     """Tell whether a displacement near a spot is no longer than a distance. Never for NOWHERE."""
     north_m = north_degrees * METRES_PER_DEGREE
-    east_m = wrap_degrees(east_degrees) if abs(east_degrees) > 180 else east_degrees
-    east_m *= spot.east_m_per_degree
+    east_m = wrapped(east_degrees) * spot.east_m_per_degree
     return north_m * north_m + east_m * east_m <= distance_m * distance_m
 
 
@@ -65,20 +64,28 @@ def belongs(spot: Spot, fix: Fix, step_s: float, limits: Limits) -> bool:
 
 
 @inner
-def begun(fix: Fix, step_s: float, north_m: float, east_m: float) -> Spot:
+def begun(fix: Fix, step_s: float) -> Spot:
+    """Return a spot of one fix."""
     time_s, lat, lon = fix
-    scale = METRES_PER_DEGREE * math.cos(math.radians(lat))
+    scale = east_m_per_degree(fix)
+    return Spot(time_s, time_s, lat, lon, lat, lon, lat, lon, step_s, scale, 0.0, 0.0)
+
+
+@inner
+def with_stretch(spot: Spot, north_m: float, east_m: float) -> Spot:
+    """Return a spot of one fix with a stretch ahead of it."""
+    time_s, lat, lon = spot.start_s, spot.lat, spot.lon
+    step_s, scale = spot.last_step_s, spot.east_m_per_degree
     return Spot(time_s, time_s, lat, lon, lat, lon, lat, lon, step_s, scale, north_m, east_m)
 
 
 @inner
 def grown(spot: Spot, fix: Fix) -> Spot:
+    """Return a spot with one more fix."""
     step_s = fix.time_s - spot.end_s
     share = step_s / (fix.time_s - spot.start_s)
     lat = spot.lat + share * (spot.last_lat - spot.lat)
-    lon = spot.lon + share * wrap_degrees(spot.last_lon - spot.lon)
-    if abs(lon) > 180:
-        lon = wrap_degrees(lon)
+    lon = wrapped(spot.lon + share * wrapped(spot.last_lon - spot.lon))
     return Spot(
         spot.start_s,
         fix.time_s,

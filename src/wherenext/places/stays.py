@@ -13,10 +13,18 @@ from numpy.typing import NDArray
 
 from wherenext.arrays import Flags, plain
 from wherenext.compiled import inner, kernel
-from wherenext.places import silence, spots
-from wherenext.places.cleaning import Fix, Received, metres_apart, too_fast
+from wherenext.places import spots
+from wherenext.places.cleaning import (
+    NOTHING_RECEIVED,
+    Dropped,
+    Fix,
+    Received,
+    Trace,
+    fix_at,
+    merged,
+)
+from wherenext.places.listening import Listener, Rests, listen
 from wherenext.places.settings import PlaceSettings
-from wherenext.places.silence import Manner
 from wherenext.places.spots import NOWHERE, Limits, Spot
 
 #: After a longer silence that was no rest, nobody knows how long the stay lasted.
@@ -48,29 +56,23 @@ class Absence(NamedTuple):
     distant_fixes: float
 
 
+PRESENT = Absence(math.nan, 0.0)
+
+
+class Search(NamedTuple):
+    """The open stay and the candidate for the next, after the fixes up to `time_s`."""
+
+    stay: Spot = NOWHERE
+    candidate: Spot = NOWHERE
+    absence: Absence = PRESENT
+    time_s: float = -math.inf
+
+
 class Detector(NamedTuple):
-    """All that is remembered of the fixes so far.
+    """All that is remembered of the fixes so far."""
 
-    `kept` is the latest fix that was taken in. A `doubted` one waits for the next to bear it out.
-    """
-
-    stay: Spot
-    candidate: Spot
-    absence: Absence
-    kept: Fix
-    latest: Fix
-    doubted: Fix
-    manner: Manner
-
-
-class _Search(NamedTuple):
-    """The part of a detector that a fix changes once it is taken in."""
-
-    stay: Spot
-    candidate: Spot
-    absence: Absence
-    kept: Fix
-    manner: Manner
+    listener: Listener = Listener()
+    search: Search = Search()
 
 
 class Detection(NamedTuple):
@@ -95,31 +97,31 @@ class Present(NamedTuple):
     resting_from_s: float
 
 
-PRESENT = Absence(math.nan, 0.0)
-NEVER = Fix(-math.inf, 0.0, 0.0)
-NEW_DETECTOR = Detector(NOWHERE, NOWHERE, PRESENT, NEVER, NEVER, NEVER, Manner())
+NEW_DETECTOR = Detector()
 
 
 def detect(
     fixes: Received, settings: PlaceSettings, detector: Detector = NEW_DETECTOR
 ) -> Detection:
     """Pass fixes through a detector. They must be in order, and later than those it has seen."""
-    room = as_stays(np.empty(2 * len(fixes.time_s) + 4, STAY))
-    unused = np.zeros(len(fixes.time_s), np.bool_)
-    detector, count = _walk(detector, fixes, _limits(settings), room, unused)
-    return Detection(detector, chained(room[:count]), unused)
+    return _detect(fixes, settings, detector, is_final=False)
 
 
 def conclude(detector: Detector, settings: PlaceSettings) -> Present:
     """Return the present. The silence after the last fix of a resting device is an open stay."""
-    room = as_stays(np.empty(8, STAY))
-    count, staying, resting_from_s = _conclude(detector, _limits(settings), room)
-    return Present(chained(room[:count]), staying, resting_from_s)
+    detector, closed, _ = _detect(NOTHING_RECEIVED, settings, detector, is_final=True)
+    stays, last_s = with_open_stay(closed, detector), detector.listener.kept.time_s
+    stays["settled_s"], stays["end_s"] = math.nan, np.minimum(stays["end_s"], last_s)
+    stay, resting_from_s = detector.search.stay, math.nan
+    if stay.end_s > last_s:
+        was_heard_there = stay.start_s + settings.min_stay.total_seconds() <= last_s
+        resting_from_s = stay.start_s if was_heard_there else stay.end_s
+    return Present(stays, stay.end_s >= last_s, resting_from_s)
 
 
 def with_open_stay(closed: Stays, detector: Detector) -> Stays:
     """Return closed stays, followed by the detector's open one if it has one."""
-    stay = detector.stay
+    stay = detector.search.stay
     if math.isnan(stay.start_s):
         return closed
     centre, ahead = (stay.lat, stay.lon), (stay.ahead_north_m, stay.ahead_east_m)
@@ -136,139 +138,76 @@ def as_stays(values: object) -> Stays:
     return plain(np.asarray(values).view(np.float64), np.float64).view(STAY, np.recarray)
 
 
-def _limits(settings: PlaceSettings) -> Limits:
-    return Limits(float(settings.radius_m), settings.min_stay.total_seconds())
+def _detect(
+    fixes: Received, settings: PlaceSettings, detector: Detector, is_final: bool
+) -> Detection:
+    limits = Limits(float(settings.radius_m), settings.min_stay.total_seconds())
+    listener, search = detector
+    if waited := int(listener.doubted.time_s > -math.inf):
+        fixes = merged([Received.of(Trace.of(listener.doubted)), fixes], Dropped())
+    listener, unused, rests = listen(fixes, listener, limits, is_final)
+    certain = len(unused) - (listener.doubted.time_s > -math.inf)
+    room = as_stays(np.empty(2 * (certain + len(rests)), STAY))
+    search, count = _walk(search, fixes.trace, unused[:certain], rests, limits, room)
+    return Detection(Detector(listener, search), chained(room[:count]), unused[waited:])
 
 
 @kernel
 def _walk(
-    detector: Detector, fixes: Received, limits: Limits, closed: Stays, unused: Flags
-) -> tuple[Detector, int]:
-    stay, candidate, absence, kept, latest, doubted, manner = detector
-    search, count = _Search(stay, candidate, absence, kept, manner), 0
-    for row in range(len(unused)):
-        fix, before = Fix(fixes.time_s[row], fixes.lat[row], fixes.lon[row]), latest
-        latest = fix
-        if fixes.is_vague[row] and not silence.is_trusted(search.manner, silence.TRUSTED):
-            unused[row] = True
-            continue
-        if doubted.time_s > -math.inf:
-            if silence.was_a_glitch(search.kept, doubted, fix):
-                doubted = NEVER
-                if metres_apart(search.kept, fix) <= search.manner.stride_m:
-                    continue  # the rest goes on
-            else:
-                search, count = _heard(search, doubted, fix.time_s, limits, closed, count)
-                doubted = NEVER
-        # Two fixes that agree overrule the one before them, which may itself have been wrong.
-        if too_fast(search.kept, fix) and too_fast(before, fix):
-            unused[row] = True
-        elif silence.may_be_a_glitch(search.manner, search.kept, fix, limits.min_stay_s):
-            doubted = fix
+    search: Search, trace: Trace, unused: Flags, rests: Rests, limits: Limits, closed: Stays
+) -> tuple[Search, int]:
+    stay, candidate, absence, time_s = search
+    row, rested, count, now_s = 0, 0, 0, -math.inf
+    while row < len(unused) or rested < len(rests):
+        is_rest = rested < len(rests) and rests[rested].row == row
+        if is_rest:
+            rest, spot = rests[rested], stay if stay.end_s == time_s else candidate
+            rested, now_s = rested + 1, rest.known_s
+            if row < len(unused) and _wakes_in_place(spot, rest, fix_at(trace, row), limits):
+                continue
+            if math.isnan(spot.start_s):
+                continue
+            if candidate.start_s == time_s:
+                candidate = spots.with_stretch(candidate, rest.ahead_north_m, rest.ahead_east_m)
+            fix = Fix(rest.left_s, spot.lat, spot.lon)
         else:
-            search, count = _heard(search, fix, fix.time_s, limits, closed, count)
-    stay, candidate, absence, kept, manner = search
-    return Detector(stay, candidate, absence, kept, latest, doubted, manner), count
+            fix, row = fix_at(trace, row), row + 1
+            if unused[row - 1]:
+                continue
+            now_s = max(now_s, fix.time_s)
+        step_s, time_s = fix.time_s - time_s, fix.time_s
 
+        if _has_left(stay, absence, fix, limits):
+            count = _close(closed, count, stay, stay.end_s, now_s)
+            stay, absence = NOWHERE, PRESENT
+        if spots.belongs(stay, fix, step_s, limits):
+            stay, candidate, absence = spots.grown(stay, fix), NOWHERE, PRESENT
+        elif spots.belongs(candidate, fix, step_s, limits):
+            candidate = spots.grown(candidate, fix)
+        else:
+            candidate = spots.begun(fix, step_s)
+        if spots.is_stay(candidate, limits):
+            count = _close(closed, count, stay, stay.end_s, now_s)
+            stay, candidate, absence = candidate, NOWHERE, PRESENT
 
-@kernel
-def _conclude(detector: Detector, limits: Limits, stays: Stays) -> tuple[int, bool, float]:
-    stay, candidate, absence, kept, _, doubted, manner = detector
-    search, count = _Search(stay, candidate, absence, kept, manner), 0
-    if doubted.time_s > -math.inf:
-        search, count = _heard(search, doubted, math.nan, limits, stays, count)
-    last_s, resting_from_s = search.kept.time_s, math.nan
-    if silence.is_trusted(search.manner, silence.TRUSTED_UNSEEN):
-        resting_from_s = search.stay.start_s
-        if search.stay.end_s != last_s:
-            resting_from_s = last_s + silence.patience_s(search.manner, limits.min_stay_s)
-            search, count = _rested(search, resting_from_s, math.nan, limits, stays, count)
-    end_s = min(search.stay.end_s, last_s)
-    return (
-        _close(stays, count, search.stay, end_s, math.nan),
-        search.stay.end_s >= last_s,
-        resting_from_s,
-    )
-
-
-@inner
-def _heard(
-    search: _Search, fix: Fix, now_s: float, limits: Limits, closed: Stays, count: int
-) -> tuple[_Search, int]:
-    """Take in a fix, and any rest before it. Stays that this closes are settled at `now_s`."""
-    manner, left_s = silence.after(search.manner, search.kept, fix, limits.min_stay_s)
-    if not math.isnan(left_s) and not _wakes_in_place(search, fix, limits):
-        search, count = _rested(search, left_s, now_s, limits, closed, count)
-    stay, candidate, absence, kept, _ = search
-    return _moved(
-        _Search(stay, candidate, absence, kept, manner), fix, False, now_s, limits, closed, count
-    )
+        if step_s > LONGEST_SILENCE_S and not is_rest:
+            end_s = math.nan if stay.end_s == fix.time_s else stay.end_s
+            count = _close(closed, count, stay, end_s, now_s)
+            stay, absence = NOWHERE, PRESENT
+        elif stay.end_s < fix.time_s:
+            absence = _prolonged(absence, stay, fix, limits)
+    return Search(stay, candidate, absence, time_s), count
 
 
 @inner
-def _last_spot(search: _Search) -> Spot:
-    return search.stay if search.stay.end_s == search.kept.time_s else search.candidate
-
-
-@inner
-def _wakes_in_place(search: _Search, fix: Fix, limits: Limits) -> bool:
-    """Tell whether a silence ends without a move, so that the fix itself prolongs the stay."""
-    step_s, spot = fix.time_s - search.kept.time_s, _last_spot(search)
+def _wakes_in_place(spot: Spot, rest: np.record, fix: Fix, limits: Limits) -> bool:
+    """Tell whether a rest ends without a move, so that the next fix itself prolongs the stay."""
+    step_s = fix.time_s - spot.end_s
     if step_s > LONGEST_SILENCE_S:
         return False
-    if silence.is_trusted(search.manner, silence.TRUSTED):
+    if rest.is_usual:
         return spots.within(spot, fix.lat - spot.lat, fix.lon - spot.lon, limits.radius_m)
     return spots.belongs(spot, fix, step_s, limits)
-
-
-@inner
-def _rested(
-    search: _Search, until_s: float, now_s: float, limits: Limits, closed: Stays, count: int
-) -> tuple[_Search, int]:
-    """Take in a rest at the last fix. If that fix stands alone, the rest may lie ahead of it."""
-    stay, candidate, absence, kept, manner = search
-    spot = _last_spot(search)
-    if not math.isnan(spot.start_s):
-        kept = Fix(kept.time_s, spot.lat, spot.lon)  # the fix itself may have strayed
-    if candidate.start_s == kept.time_s and manner.stride_m > limits.radius_m:
-        north_m, east_m = silence.stretch_ahead_m(manner)
-        candidate = spots.begun(kept, candidate.last_step_s, north_m, east_m)
-    search = _Search(stay, candidate, absence, kept, manner)
-    return _moved(search, Fix(until_s, kept.lat, kept.lon), True, now_s, limits, closed, count)
-
-
-@inner
-def _moved(
-    search: _Search,
-    fix: Fix,
-    is_rest: bool,
-    now_s: float,
-    limits: Limits,
-    closed: Stays,
-    count: int,
-) -> tuple[_Search, int]:
-    stay, candidate, absence, kept, manner = search
-    step_s = fix.time_s - kept.time_s
-    if _has_left(stay, absence, fix, limits):
-        count = _close(closed, count, stay, stay.end_s, now_s)
-        stay, absence = NOWHERE, PRESENT
-    if spots.belongs(stay, fix, step_s, limits):
-        stay, candidate, absence = spots.grown(stay, fix), NOWHERE, PRESENT
-    elif spots.belongs(candidate, fix, step_s, limits):
-        candidate = spots.grown(candidate, fix)
-    else:
-        candidate = spots.begun(fix, step_s, 0.0, 0.0)
-    if spots.is_stay(candidate, limits):
-        count = _close(closed, count, stay, stay.end_s, now_s)
-        stay, candidate, absence = candidate, NOWHERE, PRESENT
-
-    if step_s > LONGEST_SILENCE_S and not is_rest:
-        end_s = math.nan if stay.end_s == fix.time_s else stay.end_s
-        count = _close(closed, count, stay, end_s, now_s)
-        stay, absence = NOWHERE, PRESENT
-    elif stay.end_s < fix.time_s:
-        absence = _prolonged(absence, stay, fix, limits)
-    return _Search(stay, candidate, absence, fix, manner), count
 
 
 @inner

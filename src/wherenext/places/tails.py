@@ -144,7 +144,7 @@ def advance(
     stays = chained(closed, *(each.closed for each in passages), present.stays)
     locate(stays, len(closed))
     # The last fix of a phone that may only be pausing is still a point of its trip.
-    is_pause = present.resting_from_s > start.detector.latest.time_s
+    is_pause = present.resting_from_s > start.detector.listener.latest.time_s
     kept = tail.trips.take(tail.trips.time_s <= held[0].start.time_s)
     trips = thinned(
         kept, [each.trace for each in passages], as_stays(stays[: len(stays) - is_pause])
@@ -152,7 +152,7 @@ def advance(
     tail = tail._replace(
         stays=stays,
         trips=trips,
-        last_seen_s=start.detector.latest.time_s,
+        last_seen_s=start.detector.listener.latest.time_s,
         staying=present.staying,
         resting_from_s=present.resting_from_s,
         pages=pl.concat([tail.pages[:first], pl.Series(pages)]),

@@ -3,11 +3,13 @@
 The lists here describe format 1, and so never change with the signals.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from wherenext.geo import METRES_PER_DEGREE
 from wherenext.models import registry
 from wherenext.models.base import MODES, Model
 from wherenext.models.ranker import Ranker
@@ -16,9 +18,10 @@ from wherenext.places.backfill import Seen
 from wherenext.places.cleaning import Fix, Received, Trace
 from wherenext.places.diary import EDITS
 from wherenext.places.following import Checkpoint
+from wherenext.places.listening import Listener
 from wherenext.places.pages import Page, packed
 from wherenext.places.spots import Spot
-from wherenext.places.stays import NEW_DETECTOR, Absence, as_stays
+from wherenext.places.stays import Absence, Detector, Search, as_stays
 from wherenext.places.tails import Tail, tails_frame
 from wherenext.prediction.storage import Contents
 from wherenext.privacy import MIN_PEOPLE
@@ -108,12 +111,11 @@ def _tail(row: dict[str, Any]) -> Tail:
     recent, firsts, lasts = (
         Trace(*np.reshape(row[name], (3, -1))) for name in ("recent", "firsts", "lasts")
     )
-    detector = NEW_DETECTOR._replace(
-        stay=Spot(*row["stay"]),
-        candidate=Spot(*row["candidate"]),
-        absence=Absence(*row["absence"]),
-        kept=Fix(*row["kept"]),
-        latest=Fix(*row["latest"]),
+    kept, open_spots = Fix(*row["kept"]), (Spot(*row["stay"]), Spot(*row["candidate"]))
+    scale = METRES_PER_DEGREE * math.cos(math.radians(kept.lat))
+    detector = Detector(
+        Listener(kept, Fix(*row["latest"]), east_m_per_degree=scale),
+        Search(*open_spots, Absence(*row["absence"]), kept.time_s),
     )
     # A stay was its start, end, lat, lon and settling. It lies where it was heard.
     stays = np.reshape(row["closed"] + row["pending"], (-1, 5))
