@@ -51,7 +51,7 @@ def test_a_wrong_end_is_dropped_from_its_visit(year):
 
 
 def test_a_newcomers_wrong_first_row_is_told_by_other_peoples():
-    predictor = wn.fit(VISITS, "markov")
+    predictor = wn.fit(VISITS, "markov-1")
     for rows, kind in ((FIXES, "fixes"), (VISITS, "visits")):
         wrong = dated(rows[:1], WRONG[0]).with_columns(user=pl.lit("new"))
         assert predictor.update(wrong) == {f"{kind} with a wrong date": 1}

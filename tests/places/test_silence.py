@@ -112,7 +112,7 @@ def test_nine_in_ten_long_stays_are_found_near_their_place_at_500_m():
 )
 def test_a_live_query_knows_a_rest_from_a_pause(last_fix, now, status, next_place):
     fixes = filtered(commute(4)).filter(pl.col("time") <= at(3 * DAY + last_fix))
-    predictor = wn.fit(fixes[:-3], "markov")
+    predictor = wn.fit(fixes[:-3], "markov-1")
     predictor.update(fixes[-3:])
     answer = predictor.predict("a", now=now and at(3 * DAY + now), top=1)
     assert answer["status", "place"].rows() == [(status, next_place)]

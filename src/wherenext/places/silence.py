@@ -17,7 +17,7 @@ WALK_M_S, JOG_M_S, DRIVE_M_S, MOTORWAY_M_S = 1.0, 3.0, 10.0, 35.0
 #: A sleeping phone notices within this distance that it is moving.
 WAKING_M = 3000.0
 #: Fixes this close, and this soon after each other, were taken lying still.
-STILL_M, STILL_S = 50.0, 1.25 * HOUR_S
+STILL_M, STILL_S = 90.0, 1.25 * HOUR_S
 #: A device with a shorter stride and cadence logs all that it can, as those that get switched off
 #: do. It must wake sooner, and earn more trust.
 DENSE_M, DENSE_S, DENSE_WAKING_M = 30.0, 90.0, 500.0
