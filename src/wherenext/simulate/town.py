@@ -1,11 +1,9 @@
-"""Made-up people whose true places and visits are known, for demos, tests and benchmarks."""
+"""A town of commuters, and the timetable of each."""
 
 import functools
-import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,22 +12,23 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wherenext import execution
-from wherenext.arrays import Floats, Ints, offsets
+from wherenext.arrays import Ints
 from wherenext.errors import InputError
 from wherenext.files import PathLike, replacing
-from wherenext.geo import METRES_PER_DEGREE, in_space, metres_between
+from wherenext.geo import metres_between
 from wherenext.localtime import DAY_S, HOUR_S
-from wherenext.tables import FIXES, FRIENDS, INSTANT, VISITS, History, conform, seconds
+from wherenext.simulate.ground import (
+    degrees,
+    instant,
+    require_positive,
+)
+from wherenext.simulate.tracking import Equipment, tracked
+from wherenext.tables import FRIENDS, VISITS, History, conform, seconds
 
-#: The town lies where Reykjavik does, whose clocks show UTC all year. Day 0 is a Monday.
-CENTRE_LAT, CENTRE_LON = 64.13, -21.88
-FIRST_DAY = datetime(2025, 1, 6, tzinfo=UTC)
 BLOCK_M = 300.0
 TRAVEL_M_S = 6.0
-NOISE_M = 12.0
-SPIKE_SHARE = 0.002
-#: The share of visits during which the logger is off, and of outings that try somewhere new.
-SILENT_SHARE, EXPLORING_SHARE = 0.15, 0.1
+#: The share of outings that try somewhere new.
+EXPLORING_SHARE = 0.1
 #: How many people each venue of a category serves.
 PEOPLE_PER_VENUE = {"Office": 5, "School": 15, "Cafe": 2, "Shop": 4, "Gym": 8, "Bar": 3, "Park": 5}
 _FIXES_PER_SHARD = 1_000_000
@@ -40,14 +39,6 @@ class Score(NamedTuple):
 
     recall: float
     precision: float
-
-
-class Equipment(NamedTuple):
-    """How everybody is tracked. The arguments of `simulate` say what each part means."""
-
-    interval_s: float
-    filter_m: float
-    tablet_interval_s: float | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +58,7 @@ class Town:
         span_s = np.ptp(self.visits.select(seconds("end")).to_numpy())
         size = max(1, int(_FIXES_PER_SHARD * self.equipment.interval_s / max(span_s, DAY_S)))
         groups = (people[first : first + size] for first in range(0, len(people), size))
-        shards = [functools.partial(_log, group, self.seed, self.equipment) for group in groups]
+        shards = [functools.partial(tracked, group, self.seed, self.equipment) for group in groups]
         return History(shards=shards)
 
     @functools.cached_property
@@ -124,9 +115,9 @@ def simulate(
         filter_m: If above 0, a phone is never off, but reports only this far from its last report.
         tablet_interval_s: If given, a second device lies at each home and reports this often.
     """
-    _require_positive(people=people, days=days, interval_s=interval_s)
+    require_positive(people=people, days=days, interval_s=interval_s)
     if tablet_interval_s is not None:
-        _require_positive(tablet_interval_s=tablet_interval_s)
+        require_positive(tablet_interval_s=tablet_interval_s)
     random = np.random.default_rng(seed)
     places = _lay_out(people, random)
     spots = places["east_m"].to_numpy() + 1j * places["north_m"].to_numpy()
@@ -141,7 +132,7 @@ def simulate(
         plans = _plans(person, haunts[circle[person]], venues, days, random)
         diary = pl.DataFrame(_timetable(plans, spots), ["row", "start", "end"], orient="row")
         diaries.append(diary.with_columns(user=pl.lit(str(person))))
-    visits = pl.concat(diaries).with_columns(_instant("start"), _instant("end"))
+    visits = pl.concat(diaries).with_columns(instant("start"), instant("end"))
     visits = visits.hstack(places[visits["row"]]).sort("user", "start")
 
     members = pl.DataFrame({"user": np.arange(people), "circle": circle})
@@ -149,26 +140,6 @@ def simulate(
     friends = conform(pairs.filter(pl.col("user") != pl.col("friend")), FRIENDS).sort(pl.all())
     equipment = Equipment(interval_s, filter_m, tablet_interval_s)
     return Town(conform(visits, VISITS), places.drop("east_m", "north_m"), friends, seed, equipment)
-
-
-def _require_positive(**amounts: float) -> None:
-    for name, amount in amounts.items():
-        if not amount > 0:
-            raise InputError(f"Cannot simulate with {name}={amount}. Give a number above 0.")
-
-
-def _instant(column: str) -> pl.Expr:
-    """Turn seconds since the first day into an instant, to the second."""
-    since_1970_s = pl.col(column).round().cast(pl.Int64) + int(FIRST_DAY.timestamp())
-    return (since_1970_s * 1_000_000).cast(INSTANT)
-
-
-def _degrees(east_m: Floats, north_m: Floats) -> dict[str, Floats]:
-    east_m_per_degree = METRES_PER_DEGREE * np.cos(np.radians(CENTRE_LAT))
-    return {
-        "lat": CENTRE_LAT + north_m / METRES_PER_DEGREE,
-        "lon": CENTRE_LON + east_m / east_m_per_degree,
-    }
 
 
 def _lay_out(people: int, random: np.random.Generator) -> pl.DataFrame:
@@ -181,7 +152,7 @@ def _lay_out(people: int, random: np.random.Generator) -> pl.DataFrame:
     places = pl.DataFrame({"category": categories, "east_m": east_m, "north_m": north_m})
     name = pl.format("{} {}", "category", pl.int_range(pl.len()).over("category"))
     place = name.str.to_lowercase().str.replace(" ", "-")
-    return places.with_columns(place=place, name=name, **_degrees(east_m, north_m))
+    return places.with_columns(place=place, name=name, **degrees(east_m, north_m))
 
 
 def _plans(
@@ -245,125 +216,3 @@ def _timetable(
             arrival_s = left_s + abs(spots[place] - spots[last_place]) / TRAVEL_M_S
         visits.append((int(place), float(arrival_s), float(max(arrival_s + least_s, leaving_s))))
     return visits
-
-
-def _log(people: list[pl.DataFrame], seed: int, equipment: Equipment) -> pl.DataFrame:
-    return pl.concat(_log_one(visits, seed, equipment) for visits in people)
-
-
-def _log_one(visits: pl.DataFrame, seed: int, equipment: Equipment) -> pl.DataFrame:
-    """Return what devices record of one person's visits and the straight trips between them."""
-    interval_s, filter_m, tablet_interval_s = equipment
-    random = np.random.default_rng([seed, int(visits["user"][0])])
-    turns_s = visits.select(seconds("start"), seconds("end")).to_numpy() - FIRST_DAY.timestamp()
-    time_s = np.arange(0, turns_s[-1, -1], interval_s)
-    if not filter_m:
-        start_s, end_s = turns_s.T
-        visit = np.searchsorted(start_s, time_s, side="right") - 1
-        margin_s = 2 * interval_s
-        indoors = (time_s > start_s[visit] + margin_s) & (time_s < end_s[visit] - margin_s)
-        time_s = time_s[~(indoors & (random.random(visits.height) < SILENT_SHARE)[visit])]
-    phone = _measured(visits, turns_s, time_s, random)
-    if filter_m:
-        phone = phone.filter(reported(phone, filter_m))
-    if tablet_interval_s is None:
-        return phone
-    time_s = np.arange(random.integers(60), turns_s[-1, -1], tablet_interval_s)
-    tablet = _measured(visits[:1], turns_s[:1], time_s, random)
-    named = phone.with_columns(device=pl.lit("phone")), tablet.with_columns(device=pl.lit("tablet"))
-    return pl.concat(named).sort("time", maintain_order=True)
-
-
-def _measured(
-    visits: pl.DataFrame, turns_s: Floats, time_s: Floats, random: np.random.Generator
-) -> pl.DataFrame:
-    """Return noisy fixes, at some times, of a device that is taken to some visits."""
-    accuracy_m = NOISE_M * random.lognormal(0, 0.4, len(time_s))
-    # A spike is a fix that is kilometres out and does not know it.
-    error_m = np.where(random.random(len(time_s)) < SPIKE_SHARE, 5000, accuracy_m)
-    error = _degrees(*random.normal(0, error_m, (2, len(time_s))))
-    position = {
-        axis: np.interp(time_s, turns_s.ravel(), visits[axis].to_numpy().repeat(2))
-        - centre
-        + error[axis]
-        for axis, centre in (("lat", CENTRE_LAT), ("lon", CENTRE_LON))
-    }
-    fixes = pl.DataFrame({"time": time_s, **position, "accuracy": accuracy_m.round(1)})
-    fixes = conform(fixes.with_columns(_instant("time"), user=pl.lit(visits["user"][0])), FIXES)
-    return fixes.drop("track", "device")
-
-
-def reported(fixes: pl.DataFrame, filter_m: float) -> pl.Series:
-    """Mark which of one device's sorted fixes lie `filter_m` or more from the last one marked."""
-    marks, last = [], (math.inf,) * 3
-    for point in in_space(fixes["lat"], fixes["lon"]).tolist():
-        marks.append(math.dist(point, last) >= filter_m)
-        last = point if marks[-1] else last
-    return pl.Series(marks, dtype=pl.Boolean)
-
-
-def simulate_checkins(
-    people: int, checkins: int, places: int, seed: int = 0, friends: pl.DataFrame | None = None
-) -> pl.DataFrame:
-    """Simulate two years of check-ins by users "0" to `people - 1`, sorted by user and start.
-
-    Activity and popularity are heavy-tailed. People live in cities, return to a few favourites,
-    often at the same hour, repeat their last check-in, and sometimes travel. With `friends`, they
-    also borrow each other's favourites.
-    """
-    _require_positive(people=people, checkins=checkins, places=places)
-    random = np.random.default_rng(seed)
-    cities = int(np.sqrt(places) / 3) + 1
-    city_of = np.sort(_skewed(cities, places, random))
-    bounds = offsets(np.bincount(city_of))
-    home = city_of[random.integers(places, size=people)]
-
-    def venues_in(city: Ints) -> Ints:
-        return bounds[city] + _skewed(np.diff(bounds)[city], len(city), random)
-
-    activity = random.lognormal(0, 1.4, people)
-    counts = random.multinomial(checkins, activity / activity.sum())
-    user = np.repeat(np.arange(people), counts)
-    # Everybody has a list of favourites, longer if they are active, and prefers those at its top.
-    lengths = 3 + counts // 2
-    travels = random.random(lengths.sum()) < 0.1
-    away = city_of[random.integers(places, size=len(travels))]
-    favourites = venues_in(np.where(travels, away, np.repeat(home, lengths)))
-    owner = user if friends is None else _sometimes_a_friend(user, friends, people, random)
-    choice = offsets(lengths)[owner] + _skewed(lengths[owner], checkins, random)
-    repeats = (random.random(checkins) < 0.25) & (np.diff(user, prepend=-1) == 0)
-    choice = choice[np.maximum.accumulate(np.where(repeats, 0, np.arange(checkins)))]
-    place = favourites[choice]
-
-    city_lat, city_lon = random.uniform(30, 55, cities), random.uniform(-120, 25, cities)
-    lat, lon = np.array([city_lat, city_lon])[:, city_of] + random.normal(0, 0.05, (2, places))
-    day = np.sort(user * 730 + random.integers(730, size=checkins)) % 730
-    local_h = random.uniform(8, 22, places)[place] + random.normal(0, 1.5, checkins)
-    start_s = day * DAY_S + (local_h - lon[place] / 15) * HOUR_S
-    visits = pl.DataFrame(
-        {"user": user, "place": place, "start": start_s, "lat": lat[place], "lon": lon[place]}
-    )
-    rank = np.argsort(np.argsort(np.arange(people).astype(str)))
-    in_order = visits[np.argsort(rank[user] * 1e8 + start_s, kind="stable")]
-    return conform(in_order.with_columns(_instant("start")), VISITS)
-
-
-def _skewed(limits: Ints | int, size: int, random: np.random.Generator) -> Ints:
-    """Draw whole numbers below their limits, n about as often as 1 / (n + 1)."""
-    return np.asarray((limits + 1) ** random.random(size) - 1, np.int64)
-
-
-def _sometimes_a_friend(
-    user: Ints, friends: pl.DataFrame, people: int, random: np.random.Generator
-) -> Ints:
-    """Replace one user in ten by one of their friends."""
-    edges = friends.select(pl.col("user", "friend").cast(pl.Int64, strict=False))
-    edges = edges.filter(pl.all_horizontal(pl.all().is_between(0, people - 1))).sort(
-        "user", "friend"
-    )
-    degree = np.bincount(edges["user"].to_numpy(), minlength=people)
-    rows = np.flatnonzero((random.random(len(user)) < 0.1) & (degree[user] > 0))
-    edge = offsets(degree)[user[rows]] + random.integers(degree[user[rows]])
-    owner = user.copy()
-    owner[rows] = edges["friend"].to_numpy()[edge]
-    return owner
