@@ -97,11 +97,13 @@ def judged(manner: Manner, step_s: float, step_m: float, min_stay_s: float) -> t
 def adapted(manner: Manner, step_s: float, step_m: float) -> Manner:
     """Return the manner after any step."""
     trust, cadence_s, stride_m = manner
+    slowest_s = max(cadence_s, _SLOWEST_CADENCE_S)
     if _lies_still(step_s, step_m):
+        slowest_s = STILL_S  # only a heartbeat shows that a device is slower than that
         # The floor keeps a long run of such steps from slowing the arithmetic with tiny numbers.
         trust = max(trust * (1 - min(step_s, _LONGEST_WEAR_S) * (1 / HOUR_S)), 1e-6)
     rise = 1 + min(step_s, _RISE_S) * (_RISE / _RISE_S)
-    cadence_s = min(max(step_s, _FALL * cadence_s), rise * cadence_s, _SLOWEST_CADENCE_S)
+    cadence_s = min(max(step_s, _FALL * cadence_s), rise * cadence_s, slowest_s)
     stride_m = min(max(step_m, _FALL * stride_m, 1.0), rise * stride_m, _LONGEST_STRIDE_M)
     return Manner(trust, cadence_s, stride_m)
 
