@@ -48,6 +48,12 @@ def test_edits_reach_the_list_the_answers_and_the_file(client, model):
     assert listed() == before
 
 
+def test_whereabouts_equal_the_librarys(client, model, predictor):
+    rows = client.get("/whereabouts?hours=3&every=1h", headers=bearer(issue(model, "0"))).json()
+    expected = predictor.whereabouts("0", hours=3, every="1h")["place", "probability"]
+    assert [(row["place"], row["probability"]) for row in rows] == expected.rows()
+
+
 def test_no_reply_tells_whether_somebody_else_exists(connect, model, tmp_path):
     token, alone = issue(model, "0"), tmp_path / "alone.wherenext"
     client = connect(model)
@@ -63,6 +69,7 @@ def test_no_reply_tells_whether_somebody_else_exists(connect, model, tmp_path):
         for place in ("1:1", "club", "Secret club"):
             sent += [
                 client.get("/chance", params={"place": place, "within": "1h"}),
+                client.get("/whereabouts", params={"place": place, "hours": 1}),
                 client.patch("/places", json={"place": place, "name": "Mine"}),
                 client.patch("/places", json={"place": place, "merge_into": None}),
                 client.patch("/places", json={"place": "home", "merge_into": place}),

@@ -40,6 +40,8 @@ def requests_about(user):
         ("GET", f"/osmand?user={user}&lat=1&lon=1", {}),
         ("POST", "/osmand", {"data": {"user": user, "lat": 1, "lon": 1}}),
         ("POST", "/visits", {"json": [check_in("ann", f"{user}:1")]}),
+        ("GET", f"/whereabouts?user={user}", {}),
+        ("POST", "/whereabouts", {"json": {"users": ["ann", user]}}),
         ("GET", f"/places?user={user}", {}),
         ("PATCH", "/places", {"json": {"user": user, "place": "cafe", "name": "Mine"}}),
         ("POST", "/forget", {"json": {"user": user}}),
