@@ -82,7 +82,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.studentlife:
         ranker, training, test = fitted(options.studentlife, options.validation)
-        show("whereabouts", score_ahead(training, test, ranker, check_horizons(HORIZONS)))
+        scores = score_ahead(training, test, ranker, check_horizons(HORIZONS))
+        show("whereabouts", scores.with_columns(pl.col("ahead").dt.total_hours()))
     if options.geolife:
         show("en-route", pl.DataFrame(en_route(*fitted(options.geolife, options.validation))))
 
