@@ -1,23 +1,22 @@
-"""Turns votes into probabilities, by weights that are learned for a few horizons."""
+"""Turns votes into probabilities: weights for a few horizons, and trees that correct them."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from wherenext.ahead.features import FEATURES, outcomes
 from wherenext.ahead.presence import UNSEEN, ask_through, visits_at
-from wherenext.ahead.votes import OUTCOMES, Ballots, Candidates, Vote, count_votes
-from wherenext.arrays import NONE, Floats, Ints, Singles, by_name, hashed, offsets, plain
-from wherenext.calendars import Calendar
+from wherenext.ahead.votes import OUTCOMES, Vote
+from wherenext.arrays import NONE, Flags, Floats, Ints, Singles, by_name, hashed, offsets, plain
+from wherenext.calendars import Calendar, utc_day
 from wherenext.localtime import HOUR_S
 from wherenext.models.base import Model, Training
+from wherenext.models.ranker import trees
 from wherenext.models.ranker.softmax import Choices, fit_linear, softmax
-from wherenext.models.ranking import probabilities
+from wherenext.models.ranker.trees import Forest
 from wherenext.signals.needs import Batch
 from wherenext.timing import Weights
-from wherenext.timing.arriving import km_to
-from wherenext.timing.forecasting import tabulate
-from wherenext.timing.precedents import shares
 
 #: The horizons that have weights of their own. Those between are interpolated on a log scale.
 HORIZONS_H = (0.5, 2.0, 8.0, 48.0)
@@ -45,24 +44,45 @@ _TERMS = {
 }
 _FLOORS, _PRIOR = np.hsplit(np.array([_TERMS[vote] for vote in Vote]), [1])
 
+#: The trees' columns: the blend's log probability, that of its first choice, and the features.
+_COLUMNS = ("blend.log_probability", "blend.best", *FEATURES)
+
 _MOST_QUERIES, _INSTANTS_EACH, _STRENGTH = 8_000, 4, 10.0
 _SOONEST_H, _LATEST_H = 0.25, 72.0
+#: The share of days that is held out to stop boosting, and the instants that it needs.
+_HELD_OUT, _ENOUGH_HELD_OUT, _MOST_TREES = 0.15, 500, 150
 
 
 class Blend(NamedTuple):
-    """The weight of each vote at each of HORIZONS_H. None of it is any one person's."""
+    """The weight of each vote at each of HORIZONS_H, and a forest. Neither names anybody."""
 
     weights: Floats = _PRIOR.T
+    forest: Forest = Forest.of(0)
 
     def stored(self) -> dict[str, np.ndarray]:
-        return {"weights": self.weights, "votes": np.array(list(Vote.__members__))}
+        names = {"votes": np.array(list(Vote.__members__)), "columns": np.array(_COLUMNS)}
+        return {"weights": self.weights, **self.forest._asdict(), **names}
 
     @staticmethod
     def read(stored: Mapping[str, np.ndarray]) -> "Blend":
-        """Undo `stored`. A file that has no blend gets the prior."""
+        """Undo `stored`. With no blend there is the prior, and with a column gone, no trees."""
         if not stored:
             return Blend()
-        return Blend(by_name(stored["weights"], stored["votes"], list(Vote.__members__)))
+        weights = by_name(stored["weights"], stored["votes"], list(Vote.__members__))
+        if not set(stored["columns"]) <= set(_COLUMNS):
+            return Blend(weights)
+        moved_to = np.array([_COLUMNS.index(name) for name in stored["columns"]])
+        return Blend(
+            weights, Forest(moved_to[stored["column"]], stored["threshold"], stored["leaf"])
+        )
+
+    def for_trees(self, features: Singles, sizes: Ints) -> Singles:
+        """Return the trees' columns for these outcomes, which come in groups of these sizes."""
+        starts = offsets(sizes)
+        logits = np.einsum("rv,rv->r", _terms(features), _mixes(features) @ self.weights)
+        logs = np.log(softmax(plain(logits, np.float64), starts) + 1e-30)
+        best = np.maximum.reduceat(logs, starts[:-1]).repeat(sizes)
+        return np.column_stack([logs, best, features]).astype(np.float32)
 
 
 class Chances(NamedTuple):
@@ -79,13 +99,14 @@ def locate(
     batch: Batch, instants: Floats, model: Model, waits: Weights, blend: Blend, calendar: Calendar
 ) -> Chances:
     """Say where each query's person is at each of its instants. Every query must have a past."""
-    ballots = _ballots(batch, instants, model, waits, calendar)
-    is_outcome = np.arange(OUTCOMES) < ballots.size[..., None]
-    weights = _mixes(instants - batch.queries.now[:, None]) @ blend.weights
-    logits = np.einsum("qiov,qiv->qio", _terms(ballots.votes), weights)
-    probability = np.zeros(logits.shape)
-    probability[is_outcome] = softmax(logits[is_outcome], offsets(ballots.size.ravel()))
-    return Chances(np.append(batch.place, NONE)[ballots.candidate], probability)
+    sizes, place, features = outcomes(batch, instants, model, waits, calendar)
+    columns = blend.for_trees(features, sizes.ravel())
+    logits = columns[:, 0] + trees.walk(blend.forest, columns)
+    is_outcome = np.arange(OUTCOMES) < sizes[..., None]
+    chances = Chances(np.full(is_outcome.shape, NONE), np.zeros(is_outcome.shape))
+    chances.place[is_outcome] = place
+    chances.probability[is_outcome] = softmax(logits, offsets(sizes.ravel()))
+    return chances
 
 
 def fit(training: Training, model: Model, waits: Weights) -> Blend:
@@ -97,67 +118,48 @@ def fit(training: Training, model: Model, waits: Weights) -> Blend:
         return Blend()
     queries = queries.take(np.sort(np.argsort(hashed(queries.now))[:_MOST_QUERIES]))
     stop = np.zeros(len(world.first), np.int64)
-    stop[world.user[rows]] = rows + 1  # the last of each person's rows stays
+    np.maximum.at(stop, world.user[rows], rows + 1)
     shared = stop, model, waits, world.around.calendar
-    choices = Choices.joined(list(world.map(_choices, queries, *shared, label="Learning days")))
-    return Blend(fit_linear(choices, _PRIOR.T.ravel(), _STRENGTH).reshape(len(HORIZONS_H), -1))
+    parts, held_out = zip(
+        *world.map(_choices, queries, *shared, label="Learning days"), strict=True
+    )
+    choices, is_held_out = Choices.joined(parts), np.concatenate(held_out)
+
+    products = _mixes(choices.features)[:, :, None] * _terms(choices.features)[:, None, :]
+    linear = choices._replace(features=products.reshape(-1, _PRIOR.size))
+    blend = Blend(fit_linear(linear, _PRIOR.T.ravel(), _STRENGTH).reshape(len(HORIZONS_H), -1))
+    if min(is_held_out.sum(), (~is_held_out).sum()) < _ENOUGH_HELD_OUT:
+        return blend
+    choices = choices._replace(features=blend.for_trees(choices.features, choices.sizes))
+    grown = trees.correction(choices.take(~is_held_out), choices.take(is_held_out), 0, _MOST_TREES)
+    return blend._replace(forest=grown)
 
 
-def _choices(batch: Batch, stop: Ints, model: Model, waits: Weights, calendar: Calendar) -> Choices:
+def _choices(
+    batch: Batch, stop: Ints, model: Model, waits: Weights, calendar: Calendar
+) -> tuple[Choices, Flags]:
+    """Return the choices at a few instants after each query, and which of them are held out."""
     queries, timeline = batch.queries, batch.timeline
-    lots = np.arange(_INSTANTS_EACH) + hashed(queries.now, 1)[:, None]
-    ahead_s = HOUR_S * _SOONEST_H * (_LATEST_H / _SOONEST_H) ** (lots / _INSTANTS_EACH)
-    instants = queries.now[:, None] + ahead_s
-    ballots = _ballots(batch, instants, model, waits, calendar)
-    visit = visits_at(timeline, queries.first, stop[queries.user], instants)
-    is_outcome = (np.arange(OUTCOMES) < ballots.size[..., None]) & (visit != UNSEEN)[..., None]
-    place = np.where(visit >= 0, timeline.place[visit.clip(0)], UNSEEN)
-    chosen = np.append(batch.place, NONE)[ballots.candidate] == place[..., None]
-    chosen[..., 0] = ~chosen.any(axis=-1)
-    query, instant, _ = np.nonzero(is_outcome)
-    mixes = _mixes(ahead_s)[query, instant].astype(np.float32)
-    features = mixes[:, :, None] * _terms(ballots.votes[is_outcome])[:, None, :]
-    return Choices(
-        ballots.size[visit != UNSEEN], features.reshape(-1, _PRIOR.size), chosen[is_outcome]
+    lots = (np.arange(_INSTANTS_EACH) + hashed(queries.now, 1)[:, None]) / _INSTANTS_EACH
+    instants = queries.now[:, None] + HOUR_S * _SOONEST_H * (_LATEST_H / _SOONEST_H) ** lots
+    sizes, place, features = outcomes(batch, instants, model, waits, calendar)
+    visit, sizes = (
+        visits_at(timeline, queries.first, stop[queries.user], instants).ravel(),
+        sizes.ravel(),
     )
+    chosen = place == np.where(visit >= 0, timeline.place[visit.clip(0)], UNSEEN).repeat(sizes)
+    elsewhere = offsets(sizes)[:-1]
+    chosen[elsewhere] = ~np.logical_or.reduceat(chosen, elsewhere)
+    is_held_out = hashed(utc_day(instants.ravel()), 2) < _HELD_OUT
+    return Choices(sizes, features, chosen).take(visit != UNSEEN), is_held_out[visit != UNSEEN]
 
 
-def _ballots(
-    batch: Batch, instants: Floats, model: Model, waits: Weights, calendar: Calendar
-) -> Ballots:
-    found = tabulate(waits, batch.timeline, batch.queries, calendar)
-    every_row = np.arange(len(batch.place))
-    places = Candidates(
-        batch.starts,
-        batch.place,
-        batch["visits"],
-        km_to(batch, every_row),
-        probabilities(batch, model),
-    )
-    ballots = Ballots(
-        np.zeros(instants.shape, np.int64),
-        np.full((*instants.shape, OUTCOMES), NONE),
-        np.zeros((*instants.shape, OUTCOMES, len(Vote)), np.float32),
-    )
-    weights = shares(found, waits.worth[found.situation])
-    count_votes(
-        batch.timeline,
-        batch.queries,
-        calendar,
-        places,
-        found,
-        weights,
-        plain(instants, np.float64),
-        ballots,
-    )
-    return ballots
+def _terms(features: Singles) -> Singles:
+    return np.log1p(features[:, : len(Vote)] / _FLOORS[:, 0].astype(np.float32))
 
 
-def _terms(votes: Singles) -> Singles:
-    return np.log1p(votes / _FLOORS[:, 0].astype(np.float32))
-
-
-def _mixes(ahead_s: Floats) -> Floats:
-    """Return each horizon's share of the weights at these times ahead, along a new last axis."""
-    position, knots = np.log(ahead_s / HOUR_S), np.log(HORIZONS_H)
-    return np.stack([np.interp(position, knots, one) for one in np.eye(len(knots))], axis=-1)
+def _mixes(features: Singles) -> Singles:
+    """Return each horizon's share of the weights for each outcome."""
+    position, knots = np.log(features[:, FEATURES.index("hours_ahead")]), np.log(HORIZONS_H)
+    shares = [np.interp(position, knots, one) for one in np.eye(len(knots))]
+    return np.column_stack(shares).astype(np.float32)

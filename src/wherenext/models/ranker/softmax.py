@@ -19,6 +19,11 @@ class Choices(NamedTuple):
     features: Singles
     chosen: Flags
 
+    def take(self, is_kept: Flags) -> "Choices":
+        """Return only some of the groups."""
+        rows = is_kept.repeat(self.sizes)
+        return Choices(self.sizes[is_kept], self.features[rows], self.chosen[rows])
+
     @staticmethod
     def joined(parts: "Sequence[Choices]") -> "Choices":
         return Choices(*map(np.concatenate, zip(*parts, strict=True)))

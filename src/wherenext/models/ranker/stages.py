@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, hashed, offsets
+from wherenext.arrays import Floats, Ints, hashed
 from wherenext.models.base import Training
 from wherenext.models.ranker import trees
 from wherenext.models.ranker.first_stage import Terms
@@ -17,7 +17,7 @@ from wherenext.models.ranker.shortlist import (
     shortlist,
     spread,
 )
-from wherenext.models.ranker.softmax import Choices, fit_linear, log_loss
+from wherenext.models.ranker.softmax import Choices, fit_linear
 from wherenext.models.ranker.trees import Forest
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries
@@ -93,12 +93,8 @@ def fit_stages(
 def _grow(parts: list[Choices], turn: int, max_trees: int) -> tuple[Forest, Choices]:
     """Grow trees on all parts but one. Return them, and that part as calibration sees it."""
     held, others = parts[turn], Choices.joined(parts[:turn] + parts[turn + 1 :])
-    booster = trees.grow(others, held, Extra.log_probability, max_trees, seed=turn)
-    forest, starts = trees.flatten(booster), offsets(held.sizes)
-    start = held.features[:, Extra.log_probability].astype(np.float64)
-    logits = start + trees.walk(forest, held.features)
-    if log_loss(logits, starts, held.chosen) >= log_loss(start, starts, held.chosen):
-        forest, logits = Forest.of(0), start
+    forest = trees.correction(others, held, Extra.log_probability, max_trees, seed=turn)
+    logits = held.features[:, Extra.log_probability] + trees.walk(forest, held.features)
     features = np.column_stack([logits, held.features[:, Extra.rank] == REST])
     return forest, held._replace(features=features.astype(np.float32))
 

@@ -59,6 +59,17 @@ class Forest(NamedTuple):
         return Forest(column, threshold, leaf / len(forests))
 
 
+def correction(
+    training: Choices, held_out: Choices, start_column: int, most: int, seed: int = 0
+) -> Forest:
+    """Return trees that correct the logits in one column, or none if held-out rows do not gain."""
+    forest = flatten(grow(training, held_out, start_column, most, seed))
+    start, starts = held_out.features[:, start_column].astype(np.float64), offsets(held_out.sizes)
+    before = log_loss(start, starts, held_out.chosen)
+    after = log_loss(start + walk(forest, held_out.features), starts, held_out.chosen)
+    return forest if after < before else Forest.of(0)
+
+
 def grow(training: Choices, held_out: Choices, start_column: int, most: int, seed: int = 0) -> Any:
     """Boost the softmax loss from the logits in one column, until held-out rows stop gaining."""
     # OpenMP's threads spin as they wait, which makes training many times slower on a busy machine.
