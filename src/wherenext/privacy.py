@@ -26,6 +26,8 @@ MIN_PEOPLE = 5
 _NIGHT_H, _NIGHT_HOUR, _HOME_NIGHTS = 3, 3, 3
 #: Where more people than this have spent a night is a hotel, a station or a depot.
 _HOUSEHOLD = 20
+#: But not if somebody came back there for the night so many times in so many days: it is a hall.
+_RESIDENT_STAYS, _RESIDENT_DAYS = 10, 14
 _CALLED_HOME = ["home", "home (private)"]
 _NEVER = 2**40
 
@@ -124,16 +126,18 @@ def _homes(visits: pl.DataFrame, is_private: pl.Expr) -> pl.DataFrame:
     sleepers = nights.group_by("place", "user").agg(pl.min("day"))
     lodgings = _nth_day(sleepers, _HOUSEHOLD + 1, "place")
     lived_in = lived_in.join(lodgings, on="place", how="left", suffix="_of_lodging")
+    run_began = pl.col("day").shift(_RESIDENT_STAYS - 1).over("place", "user")
+    resided_in = nights.filter("is_first").filter(pl.col("day") - run_began < _RESIDENT_DAYS)
     until = pl.col("day_of_lodging")
     return (
-        pl.concat([declared, lived_in], how="diagonal")
+        pl.concat([declared, lived_in, resided_in["place", "day"]], how="diagonal")
         .group_by("place")
         .agg(home_from=pl.min("day"), home_until=until.fill_null(_NEVER).max())
     )
 
 
 def _nights(visits: pl.DataFrame) -> pl.DataFrame:
-    """Return place, user and the UTC day after each night, for the first few of each stay."""
+    """Return the first few nights of each stay: place, user, the UTC day after, and is_first."""
     stays = visits.filter(pl.col("end") - pl.col("start") >= timedelta(hours=_NIGHT_H))
     hour = np.zeros(0)
     if stays.height:
@@ -144,9 +148,8 @@ def _nights(visits: pl.DataFrame) -> pl.DataFrame:
     nights = []
     for night in range(_HOME_NIGHTS):
         known = seconds("start") + (pl.col("to_go_h") + 24 * night).clip(_NIGHT_H) * HOUR_S
-        nights.append(
-            stays.filter(known <= seconds("end")).select("place", "user", day=_day_after(known))
-        )
+        slept = stays.filter(known <= seconds("end"))
+        nights.append(slept.select("place", "user", day=_day_after(known), is_first=night == 0))
     return pl.concat(nights)
 
 
