@@ -25,12 +25,7 @@ OTHERS = [name for name in BUILT_IN if name not in ("ranker", "markov-N")] + [
     "markov-2",
     "markov-3",
 ]
-PARTS = [
-    *(family for family in FAMILIES if family != "moment"),
-    "chain",
-    "communities",
-    "new_places",
-]
+PARTS = [*FAMILIES, "chain", "new_places"]
 
 
 def accuracy(evaluation: wn.Evaluation, model: str, targets: str = "all") -> float:
