@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNEL_TESTS := $(addprefix tests/,signals models places timing flow readers test_privacy.py)
+KERNEL_TESTS := $(addprefix tests/,signals models places timing flow prediction readers)
 
 .PHONY: demo test test-bounds check docs
 

@@ -187,6 +187,12 @@ def test_steps_and_reasons(name, folder):
     assert table.filter(step=1)["reasons"].str.len_chars().min() > 5
 
 
+def test_later_steps_are_the_same_every_time(folder):
+    predictor = fitted("markov-N", folder)
+    first, *others = (predictor.predict(top=20, steps=3) for _ in range(4))
+    assert all(map(first.equals, others))
+
+
 def test_a_forgotten_person_is_not_in_the_file(name, tmp_path):
     secret = EARLY.filter(user="1").with_columns(
         user=pl.lit("secret-person"), place="secret-" + pl.col("place")

@@ -1,6 +1,7 @@
 """An argument is followed or refused, never ignored, and each front end names it its own way."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -10,6 +11,7 @@ from making import MONDAY, sequence
 from running import run, serving
 
 import wherenext as wn
+from wherenext.cli import main
 from wherenext.models.creating import create
 from wherenext.signals.needs import FAMILIES
 
@@ -111,6 +113,13 @@ def test_a_setting_that_cannot_be_followed_is_refused(name):
 def test_an_argument_that_cannot_be_followed_is_refused(call):
     with pytest.raises(wn.InputError):
         call()
+
+
+@pytest.mark.parametrize("command", [["predict"], ["update", "--country", "DE"]])
+def test_a_reading_option_with_nothing_to_read_is_noted(model, command, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, str(shutil.copy(model, tmp_path)), "--format", "gpx"])
+    assert "--format has no effect" in capsys.readouterr().err
 
 
 def test_one_mode_may_be_given_as_text():

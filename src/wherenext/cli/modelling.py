@@ -82,7 +82,7 @@ def update(
 
     if not inputs and context == ContextOptions():
         raise InputError("Give something to add: history, --friends, --weather or --names.")
-    history = reading.read(inputs) if inputs else wn.History()
+    history = reading.read(inputs or [])
     keywords = context.keywords(reading.timezone)
     with editing(model) as predictor:
         if placing.settings(predictor.settings) != predictor.settings:

@@ -76,7 +76,15 @@ class ReadOptions:
 
             check_zone(self.timezone)
 
+    @property
+    def is_for_files(self) -> bool:
+        """Whether any option is given that only files of history can follow."""
+        return dataclasses.replace(self, timezone=None) != ReadOptions()
+
     def read(self, inputs: list[Path]) -> "History":
+        if not inputs:
+            note_unused(self, "format", "columns", "user_from", "date_order")
+            return wn.History()
         return wn.read(inputs, **dataclasses.asdict(self))
 
     def source(
@@ -85,8 +93,7 @@ class ReadOptions:
         """Return the history or the one model in the inputs, and the place settings for it."""
         from wherenext.prediction.sources import predictor_in
 
-        is_for_files = dataclasses.replace(self, timezone=None) != ReadOptions()
-        held = None if is_for_files else predictor_in(inputs)
+        held = None if self.is_for_files else predictor_in(inputs)
         settings = placing.settings(held.settings if held else None)
         return held or self.read(inputs), settings
 

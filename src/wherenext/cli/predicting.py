@@ -124,7 +124,7 @@ def _predictor(
         raise InputError("A model file fixes the model and its places. Fit a new one.")
     predictor = wn.load(inputs[0])
     predictor.inform(**keywords)
-    if inputs[1:]:
+    if inputs[1:] or reading.is_for_files:
         predictor.update(history(inputs[1:]))
     return predictor
 

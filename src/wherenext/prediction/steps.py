@@ -30,9 +30,9 @@ def look_ahead(
     for step in range(1, steps + 1):
         paths = _paths(rank(batch, model, max(top, _BRANCHES), moves_only), origin, chance)
         if step > 1:
-            places = paths.group_by("query", "place", maintain_order=True).agg(
-                pl.sum("probability")
-            )
+            # A sum by group adds in any order, which would part equal places by chance.
+            places = paths.group_by("query", "place", maintain_order=True).agg("probability")
+            places = places.with_columns(pl.col("probability").list.sum())
             whose = users[places["query"].to_numpy()]
             places = places.filter(~is_hidden(world, whose, places["place"].to_numpy()))
             places = _likeliest(places, top)
