@@ -92,7 +92,7 @@ def is_own(script):
 
 
 def fitted(rows, model, **options):
-    predictor = wn.fit(pl.DataFrame(rows), model, friends=FRIENDS, modes="hidden", **options)
+    predictor = wn.fit(pl.DataFrame(rows), model, friends=FRIENDS, **options)
     predictor.label_place("p2", f"spot{DECLARED}x", "home")
     predictor.hide_place("p3", f"spot{HIDDEN}x")
     return predictor
@@ -149,6 +149,7 @@ def test_no_command_page_or_plot_holds_a_withheld_place(saved, user, tmp_path):
     axes = wn.plot.places(wn.load(model), user, labels=100)
     texts = {
         "predict": run("predict", *asking, "--top", 100, "--steps", 2, "--explain"),
+        "whereabouts": run("whereabouts", *asking, "--top", 100, "--every", "6h", "--json"),
         "places": run("places", *asking, "--one-offs", "--hidden", "--json"),
         "report": " ".join(part for part in page.read_text().split("</script>") if is_own(part)),
         "plot": f"{[one.get_text() for one in axes.texts]} {axes.collections[0].get_offsets()}",
@@ -174,6 +175,7 @@ def test_no_route_holds_a_withheld_place(saved):
     with serving(model) as client:
         routes = client.app.openapi()["paths"]
         texts = [client.post("/predict", json={"users": [user], "top": 100}, headers=token).text]
+        texts.append(client.get("/whereabouts", params={"user": user, "top": 100}).text)
         for path in (path for path in routes if "get" in routes[path] and path != "/osmand"):
             taken = {one["name"] for one in routes[path]["get"].get("parameters", ())}
             query = {name: options[name] for name in taken & options.keys()}
@@ -190,12 +192,11 @@ def test_no_route_holds_a_withheld_place(saved):
         assert {chance(word) for word in ["home", *sorted(kept[0])[::9]]} == {chance("nowhere")}
 
 
-def test_asking_for_a_withheld_place_is_like_asking_for_none(saved):
+@pytest.mark.parametrize("command", [["predict", "--within", "1h"], ["whereabouts"]])
+def test_asking_for_a_withheld_place_is_like_asking_for_none(saved, command):
     _, model = saved
     errors = {
-        run("predict", model, "--user", "p7", "--within", "1h", "--place", word, status=2).replace(
-            word, ""
-        )
+        run(*command, model, "--user", "p7", "--place", word, status=2).replace(word, "")
         for word in ("nowhere", f"spot{SLEPT_IN}x", f"Title{DECLARED}by2x", "home")
     }
     assert len(errors) == 1

@@ -89,3 +89,9 @@ def test_no_fit_replaces_a_file_whose_past_is_unknown(kinds):
     path = kinds / "mdc-mcm-communities.wherenext"
     with pytest.raises(wn.InputError, match="Refit it"):
         wn.fit(wn.read(path), "markov-1").save(path)
+
+
+def test_an_old_ranker_learns_the_newer_ways_of_asking_in_a_refit(kinds):
+    predictor = wn.load(kinds / "ranker-with-journal.wherenext")
+    predictor.refit()
+    assert predictor.whereabouts("p1", hours=2, top=1).height == 4
