@@ -78,6 +78,8 @@ class Fold:
             np.array(places),
             np.array(values, np.float32),
             {name: column for column, name in enumerate(columns)},
+            self.world.around,
+            self.world.census,
         )
 
 

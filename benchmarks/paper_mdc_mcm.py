@@ -74,7 +74,7 @@ def costs(visits: pl.DataFrame, friends: pl.DataFrame, model: wn.Model) -> dict[
         marks = [time.process_time()]
         world = World(visits, Context(friends), model.needs, is_training)
         marks.append(time.process_time())
-        model.fit(wn.Training(world, np.flatnonzero(is_training)))
+        model.fit(wn.Training(world, np.flatnonzero(is_training), ["hidden"]))
         marks.append(time.process_time())
         list(world.map(rank, world.ask(np.flatnonzero(~is_training)), model, LISTED, label=""))
         runs.append(np.diff([*marks, time.process_time()]))

@@ -19,7 +19,7 @@ _EXPORTS = {
     "errors": ["InputError", "ModelFileError", "UnknownUserError"],
     "evaluation.result": ["Evaluation"],
     "models.base": ["Model", "Training"],
-    "models.baselines": ["MostFrequent", "RepeatLast"],
+    "models.baselines": ["MostFrequent", "RecentMarkov", "RepeatLast", "UsualAtHour"],
     "places.adpc": ["ADPC"],
     "places.settings": ["PlaceSettings"],
     "prediction.editing": ["editing"],
@@ -44,7 +44,9 @@ if TYPE_CHECKING:
     from wherenext.models.base import Model as Model
     from wherenext.models.base import Training as Training
     from wherenext.models.baselines import MostFrequent as MostFrequent
+    from wherenext.models.baselines import RecentMarkov as RecentMarkov
     from wherenext.models.baselines import RepeatLast as RepeatLast
+    from wherenext.models.baselines import UsualAtHour as UsualAtHour
     from wherenext.models.markov import EqualMarkov as EqualMarkov
     from wherenext.models.markov import Markov as Markov
     from wherenext.models.mdc_mcm import MdcMcm as MdcMcm

@@ -41,7 +41,14 @@ def test_a_target_without_candidates_has_one_empty_row():
 
 def test_the_baselines_are_always_shown():
     models = set(wn.evaluate(BY_HAND, "markov-2").scores["model"])
-    assert models == {"markov-2", "repeat-last", "most-frequent", "markov-1"}
+    assert models == {
+        "markov-2",
+        "repeat-last",
+        "most-frequent",
+        "markov-1",
+        "recent-markov",
+        "usual-at-hour",
+    }
 
 
 def test_splits():

@@ -34,15 +34,21 @@ class Case:
     """A model fitted on all but the last row, which is the one asked for."""
 
     def __init__(
-        self, model: Tuned, *people: pl.DataFrame, friends: str = "", numbering: str = ""
+        self,
+        model: Tuned,
+        *people: pl.DataFrame,
+        friends: str = "",
+        numbering: str = "",
+        trained_h: int = 10**5,
     ) -> None:
-        """Friends are pairs of letters, such as "uv uw"."""
+        """Friends are pairs of letters, such as "uv uw". Training ends after `trained_h` hours."""
         pairs = pl.DataFrame([tuple(pair) for pair in friends.split()], FRIENDS, orient="row")
         visits = pl.concat(people)
         is_training = np.arange(visits.height) < visits.height - 1
+        is_training &= (visits["start"] < MONDAY + timedelta(hours=trained_h)).to_numpy()
         context = Context(mutual(pairs), places=Vocabulary(numbering), min_people=1)
         self.world = World(visits, context, model.needs, is_training)
-        self.model, self.row = model, np.flatnonzero(~is_training)
+        self.model, self.row = model, np.array([visits.height - 1])
         model.fit(Training(self.world, np.flatnonzero(is_training)))
 
     def term(self, name: str, mode: str = "hidden") -> dict[str, float]:

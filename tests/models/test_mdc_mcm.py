@@ -1,6 +1,7 @@
 """Each term of MDC-MCM against a case worked by hand, and the tuning of its coefficients."""
 
 import math
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -94,6 +95,22 @@ def test_tuning_finds_a_correction_that_the_chain_lacks():
     scores = result.scores.filter(targets="all")
     tuned, chain = (scores.filter(model=name)["acc1"].item() for name in ("mdc-mcm", "mdc-mcm #2"))
     assert tuned > chain + 0.02
+
+
+def test_each_way_of_asking_keeps_its_own_coefficients():
+    # Each third of the day has its place, and the next visit is at any hour of the next day.
+    random, people = np.random.default_rng(0), []
+    for user in range(40):
+        hours = random.choice([8, 14, 21], 30)
+        places = "".join({8: "a", 14: "b", 21: "c"}[hour] for hour in hours)
+        people.append(check_ins(str(user), places, (hours + 24 * np.arange(30)).tolist()))
+    visits = pl.concat(people)
+    both = wn.fit(visits, "mdc-mcm")
+    assert both.model.describe()["time (given)"] > both.model.describe()["time"]
+    evening = visits["start"].max().replace(hour=21) + timedelta(days=1)
+    assert set(both.predict(top=1, at=evening)["place"]) == {"c"}
+    for mode, at in {"hidden": None, "given": evening}.items():
+        assert wn.fit(visits, "mdc-mcm", modes=mode).predict(at=at).equals(both.predict(at=at))
 
 
 def duels(*groups: tuple[int, float, float, bool], people: int = 1000) -> Contests:

@@ -34,6 +34,66 @@ def test_amc_averages_pooled_transitions_with_decay():
     assert case.term("slow_decay") == approx(expected)
 
 
+def test_in_amc_a_place_never_left_returns_to_itself():
+    weekly = check_ins("u", "aab" + "b", [0, 168, 336, 504])
+    weights = 2 ** (-0.05 * np.array([2, 1, 0]))
+    expected = {"a": weights[:2].sum() / weights.sum(), "b": 1 / weights.sum()}
+    assert Case(wn.Amc(), weekly).term("slow_decay") == approx(expected)
+
+
+@pytest.mark.parametrize(("hour", "expected"), [(47, {"c": 0, "a": 1}), (48, {"c": 1, "a": 0})])
+def test_other_people_count_from_the_next_utc_midnight(hour, expected):
+    predictor = wn.fit(check_ins("u", "cd"), wn.Amc(), min_people=1)
+    predictor.update(pl.concat([check_ins("v", "ac", [30, 31]), check_ins("z", "a", [hour])]))
+    chances = dict(predictor.predict("z", top=9)["place", "probability"].rows())
+    assert {place: chances[place] for place in expected} == expected
+
+
+@pytest.mark.parametrize("prefix", ["", "u:"], ids=["shared", "personal"])
+@pytest.mark.parametrize("rival", [wn.Sti, wn.Usg, wn.Amc, wn.Lore])
+def test_a_persons_own_visits_count_at_once_and_only_once(rival, prefix):
+    def terms(hours):
+        visits = check_ins("u", "abacab" + "a", hours).with_columns(place=prefix + pl.col("place"))
+        case = Case(rival(coefficients=rival().untuned), visits)
+        names = {"slow_decay", "popularity", "neighbours"} & rival().untuned.keys()
+        return [value for name in sorted(names) for value in case.term(name).values()]
+
+    assert terms(list(range(21, 28))) == approx(terms(list(range(7))))  # midnight, and none
+
+
+@pytest.mark.parametrize(
+    ("rival", "term"),
+    [
+        (wn.Usg, "neighbours"),
+        (wn.Sti, "neighbours"),
+        (wn.Sti, "hourly_popularity"),
+        (wn.Lore, "friends"),
+        (wn.Lore, "popularity"),
+    ],
+)
+def test_visits_after_the_fit_count(rival, term):
+    def of_d(later):
+        people = (
+            check_ins("u", "ab" + later, [0, 1, 29]),
+            check_ins("v", "dc"),
+            check_ins("z", "abaa", [0, 1, 53, 54]),
+        )
+        model = rival(coefficients=rival().untuned)
+        return Case(model, *people, friends="zu", trained_h=24).term(term)["d"]
+
+    assert of_d("d") > of_d("c")
+
+
+@pytest.mark.parametrize("rival", [wn.Sti, wn.Usg, wn.Amc, wn.Lore])
+def test_weights_with_frozen_counts_are_learned_again(rival, tmp_path, caplog):
+    predictor = wn.fit(check_ins("u", "abcab"), rival())
+    expected = predictor.predict()
+    predictor.model.weights["transitions_starts"] = np.zeros(1, np.int64)
+    predictor.save(tmp_path / "model")
+    assert wn.load(tmp_path / "model").predict().equals(expected)
+    assert "frozen counts" in caplog.text
+
+
 def test_usg_terms():
     people = check_ins("u", "abc"), check_ins("v", "ad"), check_ins("z", "ab" + "a", TUESDAY[:3])
     case = Case(wn.Usg(), *people, friends="zu zv uv")
@@ -85,7 +145,12 @@ def test_lore_multiplies_its_factors():
         "distance": {
             place: 2 * bump(EAST_KM[place]) + bump(EAST_KM[place] - 1) for place in "abcd"
         },
-        "friends": {"a": 0, "b": 2 / 2 + 1 / 8, "c": 1 / 2, "d": 2 / 8},  # homes 1 and 7 km away
+        "friends": {
+            "a": 0,
+            "b": 2 * 7 / 8 + 1 / 8,
+            "c": 7 / 8,
+            "d": 2 / 8,
+        },  # homes at 1 and 7 km
         "popularity": {"a": 2, "b": 4, "c": 1, "d": 2},
     }
     for name, factor in factors.items():

@@ -134,26 +134,23 @@ def _show_scores(evaluation: "wn.Evaluation", kind: str, title: str) -> None:
         typer.echo()
         return
     typer.echo(" In %, pooled (mean over people).")
+    compared = evaluation.comparisons.filter(targets=kind)
+    baselines = [row for row in scores if row["model"] in compared["baseline"]]
+    best = max(baselines, key=lambda row: row["acc1"])["model"]
+    gains = {
+        row["model"]: "{} [{}, {}]".format(
+            *(percent(row[end], "+") for end in ("difference", "low", "high"))
+        )
+        for row in compared.filter(baseline=best).to_dicts()
+    }
     print_table(
-        ["model", *_METRICS.values()],
+        ["model", *_METRICS.values(), "Acc@1 gain [95%]"],
         (
             [
                 row["model"],
                 *(f"{percent(row[m])} ({percent(row[f'person_{m}'])})" for m in _METRICS),
+                gains.get(row["model"], "best baseline"),
             ]
             for row in scores
         ),
-    )
-    compared = evaluation.comparisons.filter(targets=kind).to_dicts()
-    baselines = sorted({row["baseline"] for row in compared})
-    gains = {
-        (row["model"], row["baseline"]): "{} [{}, {}]".format(
-            *(percent(row[end], "+") for end in ("difference", "low", "high"))
-        )
-        for row in compared
-    }
-    typer.echo()
-    print_table(
-        ["Acc@1 gain [95%] over", *baselines],
-        ([row["model"], *(gains.get((row["model"], b), "") for b in baselines)] for row in scores),
     )

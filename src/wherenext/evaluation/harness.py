@@ -27,7 +27,7 @@ from wherenext.signals.world import Context, World
 from wherenext.tables import with_visit_ids
 from wherenext.timing.arriving import MIXED
 
-BASELINES = ("repeat-last", "most-frequent", "markov-1")
+BASELINES = ("repeat-last", "most-frequent", "markov-1", "recent-markov", "usual-at-hour")
 
 
 class _Entry(NamedTuple):

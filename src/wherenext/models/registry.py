@@ -18,6 +18,8 @@ BUILT_IN = {
     "mdc-mcm": "mdc_mcm:MdcMcm",
     "markov-N": "markov:Markov",
     "equal-markov": "markov:EqualMarkov",
+    "recent-markov": "baselines:RecentMarkov",
+    "usual-at-hour": "baselines:UsualAtHour",
     "most-frequent": "baselines:MostFrequent",
     "repeat-last": "baselines:RepeatLast",
     "sti": "rivals.sti:Sti",

@@ -23,6 +23,8 @@ _GRID = np.array([0, *2.0 ** np.arange(-9, 3)])
 _ROUNDS = 2
 _STANDARD_ERRORS = 2
 _ENOUGH_PEOPLE = 30
+#: The ways of asking that have coefficients of their own. Others count as one of these.
+_MODES = ("hidden", "live", "given")
 _TUNED = ("terms", "coefficients", "is_present")
 
 
@@ -32,8 +34,8 @@ class Tuned(Model):
 
     Attributes:
         coefficients: Those set by hand, by name. The others are tuned on the latest third of the
-            training visits, with the target's time hidden. The first term is the method's core:
-            it sets the scale, and is not tuned.
+            training visits, for each way of asking. The first term is the method's core: it sets
+            the scale, and is not tuned.
     """
 
     coefficients: dict[str, float] = field(default_factory=dict)
@@ -53,7 +55,7 @@ class Tuned(Model):
 
     @abstractmethod
     def learn(self, training: Training) -> None:
-        """Put the frozen tables that the terms read in `weights`."""
+        """Put the tables that the terms read in `weights`."""
 
     @abstractmethod
     def terms(self, batch: Batch) -> Sequence[Floats]:
@@ -70,21 +72,29 @@ class Tuned(Model):
         free = [n for n, name in enumerate(self.untuned) if n > 0 and name not in settled]
         start = training.world.timeline.start[training.rows]
         is_late = start > (np.quantile(start, 1 - _HELD_OUT) if len(start) else 0)
+        # To terms that read no clock, the ways of asking are much alike.
+        modes = set(training.modes) & set(_MODES) if self.needs.reads_clock else None
+        by_mode = dict.fromkeys(modes or ["hidden"], values)
         if free and is_late.any():
             # Tables that held the late visits would flatter the terms that read them.
             self.learn(replace(training, rows=training.rows[~is_late]))
-            queries = training.world.ask(training.sample(training.rows[is_late], _MOST_QUERIES))
-            parts = training.world.map(_contests, queries, self, label="Tuning")
-            values = search(Contests.joined(list(parts)), values, free)
+            rows = training.sample(training.rows[is_late], _MOST_QUERIES)
+            for mode in by_mode:
+                queries = training.world.ask(rows, mode)
+                parts = training.world.map(_contests, queries, self, label="Tuning")
+                by_mode[mode] = search(Contests.joined(list(parts)), values, free)
         self.learn(training)
-        self.weights["terms"], self.weights["coefficients"] = np.array(list(self.untuned)), values
+        nearest = [next(m for m in (mode, *_MODES) if m in by_mode) for mode in _MODES]
+        self.weights["coefficients"] = np.array([by_mode[mode] for mode in nearest])
+        self.weights["terms"] = np.array(list(self.untuned))
         self.weights["is_present"] = np.array([name not in absent for name in self.untuned])
 
     def score(self, batch: Batch) -> Floats:
-        total = np.zeros(len(batch.place))
-        fitted = dict(zip(self.weights["terms"], self.weights["coefficients"], strict=True))
+        total, mode = np.zeros(len(batch.place)), _modes(batch)[batch.query]
+        fitted = dict(zip(self.weights["terms"], self.weights["coefficients"].T, strict=True))
         for name, term in zip(self.untuned, self.terms(batch), strict=True):
-            total += fitted.get(name, 0.0) * term
+            if name in fitted:
+                total += fitted[name][mode] * term
         return total
 
     def lacks(self) -> list[str]:
@@ -96,8 +106,26 @@ class Tuned(Model):
         self.weights |= tuned
 
     def describe(self) -> dict[str, Any]:
-        fitted = zip(*(self.weights[name].tolist() for name in _TUNED), strict=True)
-        return {name: round(value, 4) for name, value, is_present in fitted if is_present}
+        """Return the coefficients, and those that differ by the way of asking."""
+        is_present, shown = self.weights["is_present"], {}
+        by_term = self.weights["coefficients"].T[is_present].round(4).tolist()
+        for name, values in zip(self.weights["terms"][is_present].tolist(), by_term, strict=True):
+            shown[name] = values[0]
+            shown |= {
+                f"{name} ({mode})": value
+                for mode, value in zip(_MODES, values, strict=True)
+                if value != values[0]
+            }
+        return shown
+
+
+def _modes(batch: Batch) -> Ints:
+    """Return how each query asks, as a position in _MODES."""
+    queries, is_live = batch.queries, batch.queries.ongoing.copy()
+    past = np.flatnonzero(queries.has_past)
+    is_live[past] |= queries.now[past] > batch.timeline.last_known(queries.row[past] - 1)
+    hidden, live, given = range(len(_MODES))
+    return np.where(np.isnan(queries.at), np.where(is_live, live, hidden), given)
 
 
 class Contests(NamedTuple):
@@ -180,25 +208,29 @@ class _Judge:
         """Return each trial's gain over the first, on all targets plus that on moves.
 
         Most check-ins repeat the last one, so all targets alone would say little about moves.
+        A gain that chance may explain counts as none.
         """
         beats = leads > self.needed
         above = np.add.reduceat(beats, self.starts, axis=1, dtype=np.int16)
-        on_all = _sure_gain(above, self.group, self.targets)
+        on_all = _gains(above, self.group, self.targets)
         above[:, self.current_of] -= beats[:, self.current]
-        return on_all + _sure_gain(above[:, self.is_move], self.group[self.is_move], self.moves)
+        on_moves = _gains(above[:, self.is_move], self.group[self.is_move], self.moves)
+        mean, least = on_all + on_moves
+        return np.where(least > 0, mean, 0)
 
 
-def _sure_gain(above: np.ndarray, group: Ints, targets: int) -> Floats:
-    """Return each trial's gain in mean reciprocal rank over the first, less what chance may give.
+def _gains(above: np.ndarray, group: Ints, targets: int) -> Floats:
+    """Return each trial's gain in mean reciprocal rank over the first, and the least it may be.
 
     `above` counts the challengers that outrank each target. A trial is ruled out unless its Acc@1
     is as surely no lower: on check-ins, doubtful gains seldom carry over to later visits.
     """
     firsts = np.flatnonzero(np.diff(group, prepend=group[:1] - 1))
 
-    def least_gain(merit: Singles) -> Floats:
+    def gain(merit: Singles) -> Floats:
         change = np.add.reduceat(merit - merit[0], firsts, axis=1)
-        return np.asarray(change.sum(axis=1) - _STANDARD_ERRORS * np.linalg.norm(change, axis=1))
+        total = change.sum(axis=1)
+        return np.array([total, total - _STANDARD_ERRORS * np.linalg.norm(change, axis=1)])
 
-    is_safe = least_gain((above == 0).astype(np.float32)) >= 0
-    return np.where(is_safe, least_gain(1 / (above + np.float32(1))) / max(targets, 1), -np.inf)
+    is_safe = gain((above == 0).astype(np.float32))[1] >= 0
+    return np.where(is_safe, gain(1 / (above + np.float32(1))) / max(targets, 1), -np.inf)

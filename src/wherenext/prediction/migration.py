@@ -96,7 +96,7 @@ def current(contents: Contents, given: type[Model] | None) -> Contents:
         if manifest["model_class"] == "Ranker":
             _name_what_the_ranker_reads(manifest, arrays)
         if terms := _TUNED_TERMS.get(manifest["model_class"], "").split():
-            arrays["model/terms"] = np.array(terms[: len(arrays["model/coefficients"])])
+            _name_the_terms(terms, arrays)
     elif given is not None and given.__name__ == manifest["model_class"]:
         _name_what_a_subclass_reads(given(**manifest["model_settings"]), manifest, arrays)
     if "timing/worth" in arrays:
@@ -141,6 +141,13 @@ def _is_built_in(manifest: dict[str, Any], given: type[Model] | None) -> bool:
     )
 
 
+def _name_the_terms(terms: list[str], arrays: dict[str, Any]) -> None:
+    """One set of coefficients served all three ways of asking: hidden, live and given."""
+    coefficients = arrays["model/coefficients"]
+    arrays["model/terms"] = np.array(terms[: len(coefficients)])
+    arrays["model/coefficients"] = np.tile(coefficients, (3, 1))
+
+
 def _name_what_a_subclass_reads(
     model: Model, manifest: dict[str, Any], arrays: dict[str, Any]
 ) -> None:
@@ -148,7 +155,7 @@ def _name_what_a_subclass_reads(
     from wherenext.models.tuning import Tuned
 
     if isinstance(model, Tuned):
-        arrays["model/terms"] = np.array(list(model.untuned)[: len(arrays["model/coefficients"])])
+        _name_the_terms(list(model.untuned), arrays)
     elif isinstance(model, Ranker):
         is_changed = type(model).needs is not Ranker.needs
         _name_what_the_ranker_reads(manifest, arrays, model.needs if is_changed else None)

@@ -1,7 +1,7 @@
 """What a model asks of the replay, and the candidates and signals that it gets back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,8 @@ from wherenext.signals import (
     walk,
     weather,
 )
-from wherenext.signals.replay import Plan
+from wherenext.signals.census import Census
+from wherenext.signals.replay import Plan, Surroundings
 from wherenext.signals.timeline import Queries, Timeline
 
 #: The module of each family that a model can name.
@@ -112,6 +113,8 @@ class Batch:
     place: Ints
     values: Singles
     columns: dict[str, int]
+    around: Surroundings
+    census: Census
 
     def __getitem__(self, signal: str) -> Floats:
         if signal not in self.columns:
@@ -136,9 +139,8 @@ class Batch:
         """Return a batch of only some of the queries."""
         rows, starts = is_chosen[self.query], offsets(np.diff(self.starts)[is_chosen])
         queries = self.queries.take(is_chosen)
-        return Batch(
-            self.timeline, queries, starts, self.place[rows], self.values[rows], self.columns
-        )
+        place, values = self.place[rows], self.values[rows]
+        return replace(self, queries=queries, starts=starts, place=place, values=values)
 
     def is_target(self) -> np.ndarray:
         """Mark the candidates that were in fact visited next. For training queries only."""

@@ -15,6 +15,7 @@ from wherenext.localtime import country_of
 from wherenext.personal import is_personal
 from wherenext.places.trips import NO_TRIPS
 from wherenext.signals import social
+from wherenext.signals.census import Census
 from wherenext.signals.linking import Trips, with_trips
 from wherenext.signals.logs import build_crowd
 from wherenext.signals.memory import MAX_CANDIDATES
@@ -78,6 +79,7 @@ class World:
         crowd = build_crowd(self.timeline, self.user, shared, self._calendar, community)
         openings = self.find_openings(visits) if needs.reads_others else privacy.ALL_CLOSED
         self.around = Surroundings(self._calendar, crowd, graph, openings)
+        self.census = Census(self.timeline, self.user, shared, self._calendar)
 
     def find_openings(self, visits: pl.DataFrame) -> privacy.Openings:
         """Apply the privacy rule to the visits that this world was made from."""
@@ -176,7 +178,8 @@ class World:
         values = np.empty((len(places), plan.width), np.float32)
         replay(timeline, queries, self.around, plan, starts, places, values)
         used = starts[-1]
-        return Batch(timeline, queries, starts, places[:used], values[:used], self.needs.columns)
+        found = starts, places[:used], values[:used], self.needs.columns
+        return Batch(timeline, queries, *found, self.around, self.census)
 
     def map(
         self, function: Callable[..., Result], queries: Queries, *shared: Any, label: str

@@ -9,46 +9,57 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherenext.arrays import Floats
-from wherenext.localtime import DAY_S
+from wherenext.arrays import Floats, offsets
 from wherenext.models.base import Training
+from wherenext.models.rivals.counts import at_candidates, blend, count, is_in_census
 from wherenext.models.rivals.lookups import latest_visits
-from wherenext.models.rivals.neighbours import scaled_rows
-from wherenext.models.rivals.sparse_rows import Rows, blend, tally
-from wherenext.models.terms import arrivals
-from wherenext.models.tuning import Tuned
-from wherenext.signals.needs import Batch, Needs
+from wherenext.models.rivals.rival import Rival
+from wherenext.models.rivals.sparse_rows import Rows
+from wherenext.signals.census import is_soon
+from wherenext.signals.needs import Batch
 
 #: A visit's weight is 2 to the power of minus this rate times the number of visits since.
 DECAYS = {"slow_decay": 0.05, "fast_decay": 0.5, "fastest_decay": 5.0}
 
 
 @dataclass
-class Amc(Tuned):
-    """The additive Markov chain: a decaying mean of pooled transition probabilities."""
+class Amc(Rival):
+    """The additive Markov chain: a decaying mean of pooled transition probabilities.
 
-    @property
-    def needs(self) -> Needs:
-        return Needs(new_places=True)
+    A place that nobody has left within a day returns to itself.
+    """
 
     @property
     def untuned(self) -> dict[str, float]:
         return dict.fromkeys(DECAYS, 0.0) | {"slow_decay": 1.0}
 
     def learn(self, training: Training) -> None:
-        timeline, rows = training.world.timeline, arrivals(training)
-        rows = rows[timeline.start[rows] - timeline.last_known(rows - 1) <= DAY_S]
-        places = len(training.world.context.places)
-        counts = tally(timeline.place[rows - 1], timeline.place[rows], (places, places))
-        Rows.of(scaled_rows(counts, counts.sum(axis=1))).write(self.weights, "transitions")
+        """It only counts."""
 
     def terms(self, batch: Batch) -> Sequence[Floats]:
-        starts, rows = latest_visits(batch)
-        query = np.repeat(np.arange(batch.queries.size), np.diff(starts))
-        age, origin = batch.queries.row[query] - 1 - rows, batch.timeline.place[rows]
-        transitions, means = Rows.read(self.weights, "transitions"), []
+        queries, place, (query, rows) = batch.queries, batch.timeline.place, latest_visits(batch)
+        # A haunt is a query with a place among its latest visits. They are numbered by time, so
+        # that sums do not turn on how places are numbered.
+        _, first, key = np.unique(
+            (query << 32) | place[rows], return_index=True, return_inverse=True
+        )
+        first, haunt = np.unique(first[key], return_inverse=True)
+        origin, asker = place[rows[first]], query[first]
+
+        is_counted = is_in_census(batch, query, rows)
+        left = np.flatnonzero((np.diff(query) == 0) & ~(is_counted[:-1] & is_counted[1:]))
+        left = left[is_soon(batch.timeline, rows[left] + 1)]  # the transitions that it lacks
+        departures = count(batch.census.departures, origin, 0 * origin, queries.day[asker])
+        departures += np.bincount(haunt[left], minlength=len(first))
+        never_left = np.flatnonzero(departures == 0)
+        via = np.concatenate([haunt[left], never_left])
+        reached = np.concatenate([rows[left] + 1, rows[first[never_left]]])
+
+        starts, means = offsets(np.bincount(asker, minlength=queries.size)), []
         for rate in DECAYS.values():
-            weight = np.exp2(-rate * age)
+            weight = np.exp2(-rate * (queries.row[query] - 1 - rows))
             weight /= np.bincount(query, weight)[query]
-            means.append(blend(Rows(starts, origin, weight), transitions, batch))
+            weight = np.bincount(haunt, weight) / departures.clip(1)
+            pooled = blend(Rows(starts, origin, weight), batch.census.transitions, batch)
+            means.append(pooled + at_candidates(batch, asker[via], reached, weight[via]))
         return means

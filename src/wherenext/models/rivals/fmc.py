@@ -18,9 +18,9 @@ from wherenext.geo import METRES_PER_DEGREE, km_between
 from wherenext.models.base import Training
 from wherenext.models.rivals.geography import Geography, position_of
 from wherenext.models.rivals.lookups import by_code
+from wherenext.models.rivals.rival import Rival
 from wherenext.models.terms import arrivals, from_logs, lacking
-from wherenext.models.tuning import Tuned
-from wherenext.signals.needs import Batch, Needs
+from wherenext.signals.needs import Batch
 
 REGION_KM = 40.0
 _LEARNING_RATE, _SHRINKAGE, _FIRST_SPREAD = 0.05, 0.03, 0.1
@@ -36,7 +36,7 @@ class Factors(NamedTuple):
 
 
 @dataclass
-class Fmc(Tuned):
+class Fmc(Rival):
     """Person-place and place-place factors, learned by ranking each visit above a nearby place."""
 
     factors: int = 32
@@ -46,10 +46,6 @@ class Fmc(Tuned):
         super().__post_init__()
         if not all(isinstance(count, int) and count > 0 for count in (self.factors, self.epochs)):
             raise InputError("The factors and epochs of fmc must be whole numbers from 1 up.")
-
-    @property
-    def needs(self) -> Needs:
-        return Needs(new_places=True)
 
     @property
     def untuned(self) -> dict[str, float]:

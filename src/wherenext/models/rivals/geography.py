@@ -48,9 +48,8 @@ class Geography(NamedTuple):
 
     @staticmethod
     def of(batch: Batch, weights: dict[str, Any]) -> "Geography":
-        """Locate the candidates from the person's own visits, or else from the training visits."""
-        timeline, (starts, rows) = batch.timeline, latest_visits(batch)
-        query = np.repeat(np.arange(batch.queries.size), np.diff(starts))
+        """Locate the candidates from the person's own visits, or else from other people's."""
+        timeline, (query, rows) = batch.timeline, latest_visits(batch)
         is_located = ~np.isnan(timeline.lat[rows])
         rows, query = rows[is_located], query[is_located]
         keys, first, visits = np.unique(
@@ -62,6 +61,9 @@ class Geography(NamedTuple):
         haunts = Spots(offsets(sizes), own_lat[by_time], own_lon[by_time])
 
         lat, lon = position_of(weights, batch.place)
+        is_newer = np.isnan(lat) & by_code(batch.census.is_shared, batch.place)
+        crowd, newer = batch.around.crowd, batch.place[is_newer]
+        lat[is_newer], lon[is_newer] = crowd.lat[newer], crowd.lon[newer]
         wanted = (batch.query << 32) | batch.place
         haunt = np.searchsorted(keys, wanted)
         is_haunt = np.append(keys, -1)[haunt] == wanted

@@ -1,4 +1,4 @@
-"""How the rivals read their frozen tables, and a person's latest visits, for a batch."""
+"""How the rivals read their weights, and a person's latest visits, for a batch."""
 
 import numpy as np
 
@@ -18,6 +18,7 @@ def by_code(table: np.ndarray, codes: Ints) -> np.ndarray:
 
 
 def latest_visits(batch: Batch) -> tuple[Ints, Ints]:
-    """Return where each query's latest visits start, and their rows in the timeline."""
+    """Return the query and the row in the timeline of each of the queries' latest visits."""
     queries = batch.queries
-    return ranges(np.maximum(queries.first, queries.row - LATEST_VISITS), queries.row)
+    starts, rows = ranges(np.maximum(queries.first, queries.row - LATEST_VISITS), queries.row)
+    return np.repeat(np.arange(queries.size), np.diff(starts)), rows

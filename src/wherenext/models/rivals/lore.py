@@ -2,7 +2,7 @@
 
 Popularity is a factor because MDC-MCM's paper describes it so. Departures: each factor has a small
 floor, or a place that no friend has visited could never be ranked; the coefficients are the
-factors' exponents, all 1 in the method itself; a friend weighs 1 / (1 + km between the homes).
+factors' exponents, all 1 in the method itself; the density weighs places by their visits.
 """
 
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from wherenext.arrays import Floats, Ints
 from wherenext.geo import km_between
 from wherenext.models.base import Training
 from wherenext.models.rivals.amc import Amc
+from wherenext.models.rivals.counts import blend, popularity
 from wherenext.models.rivals.geography import Geography, kernel_density, position_of
-from wherenext.models.rivals.lookups import by_code
-from wherenext.models.rivals.neighbours import check_ins, friendships
-from wherenext.models.rivals.sparse_rows import Rows, blend
+from wherenext.models.rivals.neighbours import friendships
+from wherenext.models.rivals.sparse_rows import Rows
 from wherenext.models.terms import from_logs, lacking, over_maximum
 from wherenext.signals.needs import Batch
 
@@ -37,16 +37,15 @@ class Lore(Amc):
 
     def learn(self, training: Training) -> None:
         self.weights = Geography.learn(training)
-        super().learn(training)
-        counts, friends = check_ins(training), friendships(training)
-        home = _homes(training)
+        friends, home = friendships(training), _homes(training)
         km = km_between(
             *position_of(self.weights, home[friends.row()]),
             *position_of(self.weights, home[friends.column]),
         )
-        friends._replace(value=1 / (1 + np.nan_to_num(km))).write(self.weights, "friends")
-        Rows.of(counts).write(self.weights, "visits")
-        self.weights["place_visits"] = counts.sum(axis=0)
+        km, farthest_km = np.nan_to_num(km), np.zeros(len(home))
+        np.maximum.at(farthest_km, friends.row(), km)
+        closeness = 1 - km / (1 + farthest_km[friends.row()])
+        friends._replace(value=closeness).write(self.weights, "friends")
 
     def terms(self, batch: Batch) -> Sequence[Floats]:
         """Return the factors' logarithms. One that is zero for a whole query changes nothing."""
@@ -54,8 +53,8 @@ class Lore(Amc):
         factors = [
             *super().terms(batch),
             kernel_density(Geography.of(batch, self.weights)),
-            blend(friends, Rows.read(self.weights, "visits"), batch),
-            by_code(self.weights["place_visits"], batch.place),
+            blend(friends, batch.census.visits, batch),
+            popularity(batch),
         ]
         return [np.log(over_maximum(batch, factor) + _FLOOR) for factor in factors]
 

@@ -27,11 +27,7 @@ def scaled_rows(matrix: Any, divisors: Floats) -> Any:
 
 
 def most_alike(left: Any, right: Any) -> Rows:
-    """Return each person's nearest neighbours by the cosine `left @ right.T`.
-
-    A person is their own neighbour. These methods were made to recommend new places, and would
-    otherwise know nothing of the person's own, which most visits are to.
-    """
+    """Return the other people who are nearest to each by the cosine `left @ right.T`."""
     from scipy import sparse
 
     people = left.shape[0]
@@ -39,11 +35,11 @@ def most_alike(left: Any, right: Any) -> Rows:
     left = scaled_rows(left, lengths)
     visitors = _strongest(scaled_rows(right, lengths).T, _VISITORS)
     blocks = [
-        _strongest(left[low : low + _PEOPLE_AT_ONCE] @ visitors, NEIGHBOURS)
+        _strongest(left[low : low + _PEOPLE_AT_ONCE] @ visitors, NEIGHBOURS + 1)
         for low in range(0, people or 1, _PEOPLE_AT_ONCE)
     ]
-    alike = sparse.vstack(blocks).maximum(sparse.diags_array(np.sign(lengths)))
-    return Rows.of(alike.tocsr().sorted_indices())
+    alike = Rows.of(sparse.vstack(blocks).tocsr().sorted_indices())
+    return alike.keep(alike.column != alike.row())
 
 
 def _strongest(matrix: Any, most: int) -> Any:

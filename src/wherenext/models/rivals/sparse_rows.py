@@ -1,12 +1,10 @@
-"""Frozen sparse tables: how they are kept in a model's weights, and read for a batch."""
+"""Sparse tables, and how they are kept in a model's weights."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wherenext.arrays import Flags, Floats, Ints, offsets, plain, ranges
-from wherenext.compiled import kernel
-from wherenext.signals.needs import Batch
 
 
 class Rows(NamedTuple):
@@ -69,27 +67,3 @@ def tally(row: Ints, column: Ints, shape: tuple[int, int]) -> Any:
     from scipy import sparse
 
     return sparse.csr_array((np.ones(len(row)), (row, column)), shape=shape)
-
-
-def blend(mix: Rows, table: Rows, batch: Batch) -> Floats:
-    """Return `mix @ table` at the candidates: `mix` has a row a query, `table` a column a place."""
-    candidate_of = np.zeros(batch.place.max(initial=0) + 1, np.int64)
-    return _blend(mix, table, batch.starts, batch.place, candidate_of)
-
-
-@kernel
-def _blend(mix: Rows, table: Rows, starts: Ints, place: Ints, candidate_of: Ints) -> Floats:
-    total = np.zeros(len(place) + 1, np.float64)  # the first takes what is not a candidate
-    for query in range(len(starts) - 1):
-        for candidate in range(starts[query], starts[query + 1]):
-            candidate_of[place[candidate]] = candidate + 1
-        for part in range(mix.starts[query], mix.starts[query + 1]):
-            row, weight = mix.column[part], mix.value[part]
-            if row >= len(table.starts) - 1:
-                continue
-            for entry in range(table.starts[row], table.starts[row + 1]):
-                if table.column[entry] < len(candidate_of):
-                    total[candidate_of[table.column[entry]]] += weight * table.value[entry]
-        for candidate in range(starts[query], starts[query + 1]):
-            candidate_of[place[candidate]] = 0
-    return total[1:]

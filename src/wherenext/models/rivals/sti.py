@@ -12,21 +12,20 @@ from typing import Any
 import numpy as np
 
 from wherenext.arrays import Floats, Ints
-from wherenext.calendars import read_clocks
 from wherenext.models.base import Training
+from wherenext.models.rivals.counts import at_candidates, blend, count, popularity, uncounted_visits
 from wherenext.models.rivals.geography import Geography, log_power_law
-from wherenext.models.rivals.lookups import by_code
+from wherenext.models.rivals.lookups import latest_visits
 from wherenext.models.rivals.neighbours import most_alike, scaled_rows
-from wherenext.models.rivals.sparse_rows import Rows, blend, tally
+from wherenext.models.rivals.rival import Rival
+from wherenext.models.rivals.sparse_rows import Rows, tally
 from wherenext.models.terms import from_logs, min_max
-from wherenext.models.tuning import Tuned
+from wherenext.signals.census import HOURS, hour_slots
 from wherenext.signals.needs import Batch, Needs
-
-HOURS = 24
 
 
 @dataclass
-class Sti(Tuned):
+class Sti(Rival):
     """Collaborative filtering over smoothed hourly slots, plus popularity times a power law."""
 
     @property
@@ -41,21 +40,18 @@ class Sti(Tuned):
         world, visits = training.world, training.world.timeline.take(training.rows)
         people, places = len(world.first), len(world.context.places)
         user = world.user[training.rows]
-        hour = _slot(read_clocks(world.around.calendar, visits.zone, visits.start)["hour"])
+        hour = hour_slots(visits, world.around.calendar)
         slots = tally(user * HOURS + hour, visits.place, (people * HOURS, places)).sign()
         likeness = hour_likeness(slots)
         smoothing = likeness / likeness.sum(axis=1, keepdims=True)
 
         self.weights = Geography.learn(training)
         _neighbours(slots, smoothing).write(self.weights, "neighbours")
-        Rows.of(slots).write(self.weights, "slots")
         self.weights["hour_weights"] = likeness @ smoothing
-        popularity = tally(visits.place, hour, (places, HOURS))
-        self.weights["place_hours"] = popularity.astype(np.float32).toarray()
 
     def terms(self, batch: Batch) -> Sequence[Floats]:
         hour = np.zeros(batch.queries.size, np.int64)
-        hour[batch.query] = _slot(batch["at_hour"])
+        hour[batch.query] = batch["at_hour"].astype(np.int64) % HOURS
         neighbours = Rows.read(self.weights, "neighbours").take(batch.queries.user)
         voters = Rows(
             neighbours.starts * HOURS,
@@ -64,18 +60,32 @@ class Sti(Tuned):
                 neighbours.value[:, None] * self.weights["hour_weights"][hour[neighbours.row()]]
             ).ravel(),
         )
-        votes = blend(voters, Rows.read(self.weights, "slots"), batch)
+        votes = blend(voters, batch.census.hourly_visits, batch, once=True)
+        votes += self._own_votes(batch, hour)
 
         log_law = log_power_law(batch, self.weights)
         is_located = ~np.isnan(batch.extreme(np.fmax, log_law))
         nearness = np.where(is_located, from_logs(batch, log_law), 1)
-        visits = by_code(self.weights["place_hours"], batch.place)
-        overall, hourly = visits.sum(axis=1), visits[np.arange(len(visits)), hour[batch.query]]
+        overall, hourly = popularity(batch), _popularity_at(batch, hour)
         return [min_max(batch, term) for term in (votes, overall * nearness, hourly * nearness)]
 
+    def _own_votes(self, batch: Batch, hour: Ints) -> Floats:
+        """Vote once for each place and hour among the person's latest visits."""
+        query, rows = latest_visits(batch)
+        then = hour_slots(batch.timeline.take(rows), batch.around.calendar)
+        slot = ((query * HOURS + then) << 32) | batch.timeline.place[rows]
+        first = np.unique(slot, return_index=True)[1]
+        weight = self.weights["hour_weights"][hour[query[first]], then[first]]
+        return at_candidates(batch, query[first], rows[first], weight)
 
-def _slot(hour: Floats) -> Ints:
-    return hour.astype(np.int64) % HOURS
+
+def _popularity_at(batch: Batch, hour: Ints) -> Floats:
+    """Return everybody's visits to each candidate in its query's hour of the day."""
+    query, rows = uncounted_visits(batch)
+    is_then = hour_slots(batch.timeline.take(rows), batch.around.calendar) == hour[query]
+    day = batch.queries.day[batch.query]
+    counted = count(batch.census.hourly_popularity, batch.place, hour[batch.query], day)
+    return counted + at_candidates(batch, query, rows, 1.0 * is_then)
 
 
 def hour_likeness(slots: Any) -> Floats:
