@@ -1,9 +1,9 @@
 """Reproduce the clustering experiment of Wang et al. (2019), and test the default ADPC.
 
-python benchmarks/clustering.py FOLDER [--only paper|default|scale]
+python benchmarks/clustering.py FOLDER [--only paper|peaks|default|scale]
 
-FOLDER holds iris, wine, aggregation, waveform, flame, r15 and jain as .csv files with a `label`
-column. Tables and plots go to benchmarks/results/.
+FOLDER holds iris, wine, aggregation, waveform, flame, r15, jain and rodriguez_laio_fig2b as
+.csv files with a `label` column. Tables and plots go to benchmarks/results/.
 """
 
 import argparse
@@ -16,16 +16,17 @@ import polars as pl
 from matplotlib.figure import Figure
 from measuring import RESULTS, measure, show
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 from sklearn import cluster, datasets, metrics, preprocessing
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Flags, Floats, Ints
 from wherenext.places.adpc import ADPC, entropy_curve
 
 Labelled = tuple[Floats, Ints]
 PAPER_SETS = ("iris", "wine", "aggregation", "waveform")
 DEFAULT_SETS = ("aggregation", "flame", "r15", "jain", "iris", "wine")
 MEASURES = ("accuracy", "NMI", "F")
-WAVEFORM_ROWS = 500
+WAVEFORM_ROWS, PEAKS_ROWS, PEAKS_SAMPLES = 500, 2000, 5
 #: HDBSCAN is stopped when it has had this many times as long as ADPC took.
 PATIENCE = 4
 
@@ -111,6 +112,43 @@ def paper(folder: Path) -> None:
     show("clustering-entropy", pl.DataFrame(lowest))
 
 
+def five_peaks(folder: Path) -> None:
+    """Run the example of the paper's Figs. 6 to 8 on samples of Rodriguez and Laio's points."""
+    table = pl.read_csv(folder / "rodriguez_laio_fig2b.csv", infer_schema_length=None)
+    rows = []
+    for seed in range(PEAKS_SAMPLES):
+        sample = table.sample(PEAKS_ROWS, seed=seed)
+        points, is_noise = sample.drop("label").to_numpy(), (sample["label"] == "noise").to_numpy()
+        truth = sample["label"].rank("dense").to_numpy()[~is_noise]
+        methods = {
+            "ADPC, paper": ADPC("paper"),
+            "ADPC, paper, 1.5% cut-off": ADPC("paper", cutoff_percent=1.5),
+            "density peaks, true count": ADPC("paper", cutoff_percent=1.5, n_clusters=5),
+            "ADPC, default": ADPC(),
+        }
+        for name, method in methods.items():
+            labels, curve = method.fit_predict(points), method.entropy_curve_
+            row = {"method": name, "seed": seed, **scores(truth, labels[~is_noise])}
+            row["least entropy at %"] = curve and curve.percent[curve.entropy.argmin()]
+            if method.cutoff_ is not None:
+                halo = is_halo(points, labels, method.density_, method.cutoff_)
+                row |= {
+                    "noise in halo": halo[is_noise].mean(),
+                    "rest in halo": halo[~is_noise].mean(),
+                }
+            rows.append(row | {"clusters": len(method.centers_)})
+    show("clustering-five-peaks", pl.DataFrame(rows).sort("method", "seed"))
+
+
+def is_halo(points: Floats, labels: Ints, density: Floats, cutoff: float) -> Flags:
+    """Mark the points that are less dense than their cluster's densest border with another."""
+    pairs = KDTree(points).query_pairs(cutoff, output_type="ndarray")
+    pairs = pairs[labels[pairs[:, 0]] != labels[pairs[:, 1]]]
+    border = np.zeros(labels.max() + 1)
+    np.maximum.at(border, labels[pairs], density[pairs].mean(axis=1, keepdims=True))
+    return density < border[labels]
+
+
 def shapes(seed: int) -> Iterator[tuple[str, Labelled]]:
     """Yield generated sets after the manner of the usual shape benchmarks."""
     random = np.random.default_rng(seed)
@@ -169,10 +207,12 @@ def scale() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="the labelled sets")
-    parser.add_argument("--only", choices=["paper", "default", "scale"])
+    parser.add_argument("--only", choices=["paper", "peaks", "default", "scale"])
     options = parser.parse_args()
     if options.only in (None, "paper"):
         paper(options.folder)
+    if options.only in (None, "peaks"):
+        five_peaks(options.folder)
     if options.only in (None, "default"):
         default(options.folder)
     if options.only in (None, "scale"):
