@@ -114,6 +114,16 @@ def countable(visits: pl.DataFrame, known_homes: Collection[str], by_place: bool
     return ~pl.col("place").is_in(pl.concat(closed).implode())
 
 
+def crowded(row: Ints, user: Ints, min_people: int) -> Ints:
+    """Return the rows of a table of crowds that may be shown, given each event's row and person.
+
+    A row is whatever is shown as one: a site, or a move between two. Open sites do not make a move
+    open, since one person's way from a clinic to an office tells who goes to that clinic.
+    """
+    different = pl.Series((row << 32) | user).unique().to_numpy()
+    return np.flatnonzero(np.bincount(different >> 32) >= min_people)
+
+
 def _homes(visits: pl.DataFrame, is_private: pl.Expr) -> pl.DataFrame:
     """Return place, home_from and home_until for each place that has been a home or is private."""
     declared = (

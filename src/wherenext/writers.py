@@ -15,6 +15,7 @@ _TEXT = cs.string(include_categorical=True) | cs.enum()
 #: What a spreadsheet would run as a formula or a reader would trim or skip, or looks guarded.
 _NEEDS_GUARD = r"^'*([=+\-@\s]|# )|\s$"
 _BOUNDS = ("south", "west", "north", "east")
+_LINE = ("origin_lon", "origin_lat", "destination_lon", "destination_lat")
 _BATCH_ROWS = 100_000
 
 
@@ -101,6 +102,9 @@ def _geometry(names: list[str]) -> tuple[pl.Expr, tuple[str, ...]]:
         corners = [("west", "south"), ("east", "south"), ("east", "north"), ("west", "north")]
         ring = pl.concat_str([position(*at) for at in (*corners, corners[0])], separator=",")
         return shape("Polygon", "[[" + ring + "]]"), _BOUNDS
+    if set(_LINE) <= set(names):
+        line = pl.format("[{},{}]", position(*_LINE[:2]), position(*_LINE[2:]))
+        return shape("LineString", line), _LINE
     if {"lat", "lon"} <= set(names):
         return shape("Point", position("lon", "lat")), ("lat", "lon")
     return pl.lit(None, pl.String), ()

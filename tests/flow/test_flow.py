@@ -76,6 +76,43 @@ def test_later_visits_change_nothing():
     assert flow.forecast(crowded, at=at).table.equals(flow.forecast(VISITED, at=at).table)
 
 
+def test_a_stray_visit_long_after_the_rest_does_not_move_the_forecast():
+    stray = VISITED[:1].with_columns(start=AT + timedelta(days=200))
+    assert flow.forecast(pl.concat([VISITED, stray])).table.equals(flow.forecast(VISITED).table)
+
+
+def test_any_input_gives_the_same_forecast(tmp_path):
+    wn.write(VISITED, tmp_path / "visits.csv")
+    predictor = wn.fit(VISITED, "most-frequent")
+    predictor.save(tmp_path / "model")
+    frames = VISITED.drop("role"), VISITED.drop("role").to_pandas()
+    for source in (*frames, tmp_path / "visits.csv", predictor, str(tmp_path / "model")):
+        np.testing.assert_allclose(by_bin("cafe", source), by_bin("cafe"))
+    with pytest.raises(wn.InputError, match="a model alone"):
+        flow.forecast([tmp_path / "model", tmp_path / "visits.csv"])
+
+
+def test_a_predictor_brings_its_settings_and_homes():
+    weather = pl.DataFrame(
+        {"time": [START + timedelta(day) for day in range(31)], "temperature": np.arange(31.0) % 7}
+    )
+    brought = {"min_people": 1, "country": "US", "weather": weather}
+    predictor = wn.fit(VISITED, "most-frequent", **brought)
+    predictor.label_place("bar0", "bar", "home")
+    table = flow.forecast(predictor).table
+    assert set(table["place"]) == {"cafe", "flat"}
+    expected = flow.forecast(VISITED, homes=["bar"], **brought).table["expected"]
+    np.testing.assert_allclose(table["expected"], expected)
+    assert set(flow.forecast(predictor, min_people=2).table["place"]) == {"cafe"}
+
+
+@pytest.mark.parametrize("rows", [1, 2, 30])
+@pytest.mark.parametrize("hours", [1, 672])
+def test_very_little_history_still_gives_numbers(rows, hours):
+    table = flow.forecast(VISITED[:rows], min_people=1, hours=hours).table
+    assert table["expected"].is_finite().all() and (table["low"] <= table["high"]).all()
+
+
 def test_people_who_stopped_coming_fade():
     has_left = (pl.col("place") == "bar") & (pl.col("start") > START + timedelta(weeks=1))
     assert by_bin("bar", VISITED.filter(~has_left)).sum() < 1.5
@@ -122,8 +159,8 @@ def test_zeros_are_raised_to_their_mean_count():
         (flow.forecast, {"at": MONDAY}, "No visit starts before"),
         (flow.forecast, {"at": AT + timedelta(days=400)}, "over a year"),
         (flow.forecast, {"at": datetime.fromisoformat("2024-08-01")}, "no time zone"),
-        (flow.forecast, {"visits": VISITED.clear()}, "no visits"),
-        (flow.forecast, {"visits": conform(VISITED.drop("lat"), VISITS), "cell_m": 50}, "no coord"),
+        (flow.forecast, {"source": VISITED.clear()}, "no visits"),
+        (flow.forecast, {"source": conform(VISITED.drop("lat"), VISITS), "cell_m": 50}, "no coord"),
         (flow.backtest, {"at": START + timedelta(days=5)}, "needs a week"),
         (flow.backtest, {"hours": 200}, "at most 168"),
         (flow.backtest, {"min_people": 99}, "No site had"),
@@ -131,7 +168,7 @@ def test_zeros_are_raised_to_their_mean_count():
 )
 def test_refusals(function, options, message):
     with pytest.raises(wn.InputError, match=message):
-        function(**{"visits": VISITED} | options)
+        function(**{"source": VISITED} | options)
 
 
 def test_the_command(tmp_path, monkeypatch, capsys):

@@ -1,79 +1,31 @@
-"""Visits as arrivals at sites, which are places or map cells."""
+"""Visits as arrivals in streams. A stream is all that reaches a site, or that does from another."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from wherenext import localtime, privacy
+from wherenext import privacy
 from wherenext.arrays import Floats, Ints, plain
 from wherenext.calendars import local_calendar, read_clocks
 from wherenext.errors import InputError
-from wherenext.geo import METRES_PER_DEGREE
-from wherenext.localtime import HOUR_S
+from wherenext.flow.sites import at_sites
+from wherenext.flow.slots import Times, weekends
+from wherenext.flow.traffic import Traffic
 from wherenext.tables import seconds
 
 #: A forecast reads no further back than this.
 MEMORY = timedelta(days=365)
-MAX_HOURS, MAX_ROWS = 28 * 24, 50_000_000
-MIN_CELL_M, MAX_CELL_M = 10, 1_000_000
-
-
-@dataclass(frozen=True)
-class FlowSettings:
-    """What to count, where, and in which bins.
-
-    Attributes:
-        hours: How far ahead to go.
-        bin_hours: The length of a bin. It divides `hours`.
-        cell_m: The side of a square map cell. None counts by place.
-        people: Count the different people who arrive in a bin, and not their visits.
-        min_people: Withhold the sites that fewer people have visited.
-        country: Whose public holidays apply. By default, those of each site's own country.
-        homes: Places to leave out as homes, besides those that the visits show to be.
-    """
-
-    hours: int = 24
-    bin_hours: int = 1
-    cell_m: float | None = None
-    people: bool = False
-    min_people: int = privacy.MIN_PEOPLE
-    country: str | None = None
-    homes: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        for name, hours in (("horizon", self.hours), ("bin", self.bin_hours)):
-            if not isinstance(hours, int) or not 1 <= hours <= MAX_HOURS:
-                raise InputError(f"Give the {name} as 1 to {MAX_HOURS} whole hours, not {hours}.")
-        if self.hours % self.bin_hours:
-            raise InputError(
-                f"{self.hours} hours do not divide into bins of {self.bin_hours}. "
-                "Choose a bin length that divides the horizon, such as 1."
-            )
-        if self.cell_m is not None and not MIN_CELL_M <= self.cell_m <= MAX_CELL_M:
-            raise InputError(
-                f"A cell is {MIN_CELL_M} to {MAX_CELL_M:,} metres wide, not {self.cell_m:g}."
-            )
-        privacy.check_min_people(self.min_people)
-        if self.country is not None:
-            localtime.days_off(self.country, 2000, 2000)  # refuses an unknown country
-
-    @property
-    def bins(self) -> int:
-        return self.hours // self.bin_hours
-
-    @property
-    def bin_s(self) -> int:
-        return self.bin_hours * HOUR_S
+MAX_ROWS = 50_000_000
+ENDS = ("origin", "destination")
+_LONGEST_MOVE = timedelta(days=1)
 
 
 class Events(NamedTuple):
     """Arrivals in time order."""
 
-    site: Ints
+    stream: Ints
     user: Ints
     start: Floats
     clock: np.ndarray  # as `read_clocks` gives it
@@ -84,106 +36,94 @@ class Events(NamedTuple):
 
 
 class Arrivals:
-    """The arrivals that forecasts from `first` to `last` may read, or be checked against."""
+    """The arrivals from `since` to `until`, which forecasts may read or be checked against."""
 
-    def __init__(
-        self, visits: pl.DataFrame, settings: FlowSettings, first: datetime, last: datetime
-    ) -> None:
-        """Index the visits. People are counted once in each bin, and a bin begins at `last`."""
-        self.settings = settings
-        by_place = settings.cell_m is None
-        visits = visits.with_columns(is_counted=privacy.countable(visits, settings.homes, by_place))
-        visits = visits.filter(pl.col("start").is_between(first - MEMORY, last, closed="left"))
-        self.closed_places = visits.filter(~pl.col("is_counted"))["place"].n_unique() * by_place
-        visits = visits.filter("is_counted")
-        self.sites, visits = _at_sites(visits, settings.cell_m)
+    def __init__(self, traffic: Traffic, since: datetime, until: datetime) -> None:
+        """Index the visits. People are counted once in each bin, and a bin begins at `until`."""
+        self.settings = settings = traffic.settings
+        self.weather = traffic.weather
+        by_place, visits = settings.kind == "place", traffic.visits
+        if not settings.moves:  # a move may have begun long before
+            visits = visits.filter(pl.col("start") >= since)
+        visits = visits.filter(pl.col("start") < until)
+        closed = visits.filter(~pl.col("is_counted"))["place"].n_unique()
+        self.closed_places = closed if by_place and not settings.moves else 0
+        sites, site = at_sites(visits, settings, traffic.zones)
+        self.calendar, self.time_zone = local_calendar(sites, since, until, settings.country)
+        self.sites, self.pairs = sites.drop("utc_offset_min"), None
+
+        person = pl.col("user").cast(pl.Categorical).to_physical()
+        visits = visits.select(person, "place", "start", "end", stream=site)
+        if settings.moves:
+            self.pairs, visits = _moves(visits, since)
+            self.time_zone = self.time_zone[self.pairs["destination"].to_numpy()]
+        visits = visits.select("stream", "user", "start").drop_nulls()
+        visits = visits.sort("start", maintain_order=True)
         if settings.people:
-            in_bin = (seconds("start") - last.timestamp()) // settings.bin_s
-            visits = visits.filter(pl.struct("site", "user", in_bin).is_first_distinct())
-        self.calendar, self.zone = local_calendar(
-            self.sites, first - MEMORY, last, settings.country
-        )
-        self.sites = self.sites.drop("utc_offset_min")
-        site, start = (
-            plain(visits["site"], np.int64),
-            plain(visits.select(seconds("start"))["start"], np.float64),
-        )
-        clock = read_clocks(self.calendar, self.zone[site], start)
-        self.events = Events(site, plain(visits["user"], np.int64), start, clock)
+            in_bin = (seconds("start") - until.timestamp()) // settings.bin_s
+            visits = visits.filter(pl.struct("stream", "user", in_bin).is_first_distinct())
+        stream, user = plain(visits["stream"], np.int64), plain(visits["user"], np.int64)
+        start = plain(visits.select(seconds("start"))["start"], np.float64)
+        clock = read_clocks(self.calendar, self.time_zone[stream], start)
+        self.events = Events(stream, user, start, clock)
+        self._is_weekend = weekends(self.calendar)
 
     def before(self, origin: float) -> Events:
         """Return all that a forecast made at this instant may read."""
         return self.events.between(origin - MEMORY.total_seconds(), origin)
 
     def shown(self, past: Events) -> Ints:
-        """Return the sites that enough different people have visited."""
-        pairs = pl.DataFrame({"site": past.site, "user": past.user}).unique()
-        sites = np.flatnonzero(np.bincount(pairs["site"]) >= self.settings.min_people)
-        if len(sites) * self.settings.bins > MAX_ROWS:
+        """Return the streams that the privacy rule lets a forecast show."""
+        streams = privacy.crowded(past.stream, past.user, self.settings.min_people)
+        if len(streams) * self.settings.bins > MAX_ROWS:
             raise InputError(
-                f"{len(sites):,} sites in {self.settings.bins} bins are over {MAX_ROWS:,} rows. "
-                "Use longer bins, fewer hours or map cells."
+                f"{len(streams):,} rows for each of {self.settings.bins} bins are over "
+                f"{MAX_ROWS:,}. Use longer bins, fewer hours or larger sites."
             )
-        return sites
+        return streams
 
-    def tally(self, site: Ints, column: Ints, sites: Ints, columns: int) -> Floats:
-        """Count events by site and column, leaving out those beyond these sites and columns."""
-        row = np.full(len(self.zone), len(sites))
-        row[sites] = np.arange(len(sites))
-        counts = np.zeros((len(sites) + 1, columns + 1))
-        np.add.at(counts, (row[site], np.minimum(column, columns)), 1)
-        return counts[:-1, :-1]
+    def tally(
+        self, stream: Ints, column: Ints, streams: Ints, columns: int, weight: Floats | None = None
+    ) -> Floats:
+        """Count events by stream and column, leaving out those beyond these streams and columns."""
+        row = np.full(len(self.time_zone), -1)
+        row[streams] = np.arange(len(streams))
+        row = row[stream]
+        kept = np.flatnonzero((row >= 0) & (column < columns))
+        cell = row[kept] * columns + column[kept]
+        counts = np.bincount(cell, None if weight is None else weight[kept], len(streams) * columns)
+        return counts.astype(np.float64).reshape(len(streams), columns)
 
-    def clocks(self, zones: Ints, instants: Floats) -> np.ndarray:
-        """Return the local time of every instant in every zone, as zone by instant."""
-        pairs = np.repeat(zones, len(instants)), np.tile(instants, len(zones))
-        return read_clocks(self.calendar, *pairs).reshape(len(zones), len(instants))
+    def clocks(self, time_zones: Ints, instants: Floats) -> np.ndarray:
+        """Return the local time of every instant in every time zone, as time zone by instant."""
+        pairs = np.repeat(time_zones, len(instants)), np.tile(instants, len(time_zones))
+        return read_clocks(self.calendar, *pairs).reshape(len(time_zones), len(instants))
 
-
-def _at_sites(visits: pl.DataFrame, cell_m: float | None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the sites in order, and site, start and user of their visits in time order."""
-    offset = pl.col("utc_offset_min").drop_nulls().first()
-    visits = visits.select("user", "place", "start", "lat", "lon", "name", "utc_offset_min")
-    if cell_m is None:
-        keys = ["place"]
-        sites = visits.group_by(keys).agg(pl.col("name", "lat", "lon").drop_nulls().first(), offset)
-        sites = described = sites.sort(keys)
-    else:
-        keys = ["row", "column"]
-        visits = _with_cells(visits.drop_nulls(["lat", "lon"]), cell_m)
-        sites = visits.group_by(keys).agg(offset).sort(keys)
-        described = _describe_cells(sites, cell_m)
-    numbered = sites.select(keys).with_row_index("site")
-    visits = visits.select("user", "start", *keys).join(numbered, on=keys, maintain_order="left")
-    person = pl.col("user").cast(pl.Categorical).to_physical()
-    return described, visits.select("site", "start", person).sort("start", maintain_order=True)
+    def times(self, time_zone: Ints, clock: np.ndarray) -> Times:
+        """Return clocks as slots. A holiday is a day off that is not part of the weekend."""
+        return Times.of(clock, clock["day_off"] & ~self._is_weekend[time_zone, clock["weekday"]])
 
 
-def _cell_degrees(cell_m: float) -> tuple[float, pl.Expr]:
-    """Return a cell's height, and its width in each `row`, so that cells are square everywhere."""
-    height = cell_m / METRES_PER_DEGREE
-    narrowing = ((pl.col("row") + 0.5) * height).radians().cos()
-    return height, height / narrowing.clip(height / 360)
+def _moves(visits: pl.DataFrame, since: datetime) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the pairs of sites in order, and the moves, each with its pair as the `stream`.
 
-
-def _with_cells(visits: pl.DataFrame, cell_m: float) -> pl.DataFrame:
-    height, width = _cell_degrees(cell_m)
-    visits = visits.with_columns(row=(pl.col("lat") / height).floor().cast(pl.Int32))
-    return visits.with_columns(column=(pl.col("lon") / width).floor().cast(pl.Int32))
-
-
-def _describe_cells(cells: pl.DataFrame, cell_m: float) -> pl.DataFrame:
-    height, width = _cell_degrees(cell_m)
-    row, column = pl.col("row"), pl.col("column")
-    south, north = (((row + step) * height).clip(-90, 90) for step in (0, 1))
-    west, east = (((column + step) * width).clip(-180, 180) for step in (0, 1))
-    return cells.select(
-        cell=pl.format("{}_{}", row, column),
-        lat=(south + north) / 2,
-        lon=(west + east) / 2,
-        south=south,
-        west=west,
-        north=north,
-        east=east,
-        utc_offset_min="utc_offset_min",
+    A visit without a site still stands between its neighbours, so no move is made up around it.
+    """
+    visits = visits.sort("user", "start", maintain_order=True)
+    user, place, end = pl.col("user"), pl.col("place"), pl.col("end")
+    # Among stays that mostly have an end, one without is where the track was lost.
+    is_lost = end.is_null() & ((2 * end.is_not_null().cast(pl.Int32) - 1).cum_sum().over(user) > 0)
+    left = pl.when(~is_lost).then(pl.coalesce("end", "start")).shift()
+    is_move = (
+        (user == user.shift())
+        & (place != place.shift())
+        & (pl.col("start") - left <= _LONGEST_MOVE)
     )
+    moves = (
+        visits.with_columns(origin=pl.col("stream").shift(), destination="stream")
+        .filter(is_move, pl.col("start") >= since)
+        .select("user", "start", *ENDS)
+        .drop_nulls()
+    )
+    pairs = moves.select(ENDS).unique().sort(ENDS)
+    return pairs, moves.join(pairs.with_row_index("stream"), ENDS, maintain_order="left")

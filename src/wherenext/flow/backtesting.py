@@ -11,13 +11,15 @@ from wherenext import execution
 from wherenext.arrays import Floats
 from wherenext.errors import InputError
 from wherenext.flow import baselines, rates
-from wherenext.flow.arrivals import Arrivals, FlowSettings
-from wherenext.flow.forecasting import in_utc, span, whole_hour
+from wherenext.flow.arrivals import MEMORY, Arrivals
+from wherenext.flow.traffic import gather, in_utc, whole_hour
 from wherenext.localtime import HOUR_S
 
 #: The weekly baseline needs this much history, and reaches no further ahead.
 _WEEK = timedelta(weeks=1)
 MAX_DAYS = 366
+#: A bin is busy if it expects so many arrivals.
+BUSY = 3
 
 
 @dataclass(frozen=True)
@@ -28,31 +30,36 @@ class Backtest:
         scores: For each method: expected and actual arrivals, their ratio, the mean Poisson
             deviance of a site's bin, and the mean absolute error.
         covered: The share of all arrivals that were at sites shown.
+        busy_bins: How many bins expected 3 arrivals or more.
+        in_interval: The share of those whose count lay in its 80% interval, if there were any.
     """
 
     scores: pl.DataFrame
     start: datetime
     end: datetime
     covered: float
+    busy_bins: int
+    in_interval: float | None
 
 
 def backtest(
-    visits: pl.DataFrame, *, at: datetime | None = None, days: int = 28, **options: Any
+    source: Any, *, at: datetime | None = None, days: int = 28, **options: Any
 ) -> Backtest:
     """Forecast each horizon of the `days` before `at` from earlier visits only, and score it.
 
     `at` is by default the last whole hour of the visits. The first week of the visits is never
-    scored. The options are the fields of `FlowSettings`.
+    scored. The source and the options are those of `forecast`.
     """
-    settings = FlowSettings(**options)
+    at, traffic = in_utc(at), gather(source, options)
+    settings = traffic.settings
     hours, horizon = settings.hours, timedelta(hours=settings.hours)
     if horizon > _WEEK or not hours / 24 <= days <= MAX_DAYS:
         raise InputError(
             f"A backtest looks at most 168 hours ahead, over at most {MAX_DAYS} days that hold at "
             "least one horizon. Change the hours or the days."
         )
-    earliest, latest = span(visits, settings)
-    end = whole_hour(latest) if at is None else min(in_utc(at), whole_hour(latest))
+    earliest, latest = traffic.span(at)
+    end = min(at or latest, whole_hour(latest))
     count = min(timedelta(days), end - earliest - _WEEK) // horizon
     if count < 1:
         raise InputError(
@@ -60,7 +67,7 @@ def backtest(
             f"these start at {earliest:%F %R}. Add history, or forecast without a backtest."
         )
     start = end - count * horizon
-    arrivals = Arrivals(visits, settings, start, end)
+    arrivals = Arrivals(traffic, start - MEMORY, end)
     origins = [(start + number * horizon).timestamp() for number in range(count)]
     sums = pl.DataFrame(
         row
@@ -69,29 +76,36 @@ def backtest(
     )
     if sums.is_empty():
         raise InputError(
-            f"No site had {settings.min_people} visitors before {end:%F %R} UTC. Lower the "
-            "least number of people, or count by larger map cells."
+            f"No {'move' if settings.moves else 'site'} had {settings.min_people} people before "
+            f"{end:%F %R} UTC. Lower `min_people=`, or count by larger sites."
         )
     scores = _summarise(sums)
     everywhere = len(arrivals.events.between(start.timestamp(), end.timestamp()).start)
-    return Backtest(scores, start, end, scores["actual"][0] / max(everywhere, 1))
+    busy, inside = sums.select("busy", "inside").sum().row(0)
+    covered = scores["actual"][0] / max(everywhere, 1)
+    return Backtest(scores, start, end, covered, busy, inside / busy if busy else None)
 
 
-def _score(origin: float, arrivals: Arrivals) -> list[dict[str, str | float]]:
+def _score(origin: float, arrivals: Arrivals) -> list[dict[str, Any]]:
     """Return each method's sums for one horizon."""
     settings, past = arrivals.settings, arrivals.before(origin)
-    sites = arrivals.shown(past)
-    if not len(sites):
+    streams = arrivals.shown(past)
+    if not len(streams):
         return []
     came = arrivals.events.between(origin, origin + settings.hours * HOUR_S)
     in_bin = ((came.start - origin) // settings.bin_s).astype(np.int64)
-    actual = arrivals.tally(came.site, in_bin, sites, settings.bins)
-    forecasts = {
-        "wherenext": rates.expected(arrivals, past, sites, origin, origin),
-        "same hour, mean of earlier weeks": baselines.same_hour(arrivals, past, sites, origin),
-        "recent level x hourly profile": baselines.level_by_profile(arrivals, past, sites, origin),
+    actual = arrivals.tally(came.stream, in_bin, streams, settings.bins)
+    expected, low, high = rates.expect(arrivals, past, streams, origin, origin)
+    is_inside = ((low <= actual) & (actual <= high))[expected >= BUSY]
+    ours = {"method": "wherenext", "busy": len(is_inside), "inside": int(is_inside.sum())}
+    others = {
+        "same hour, mean of earlier weeks": baselines.same_hour(arrivals, past, streams, origin),
+        "recent level x hourly profile": baselines.level_by_profile(
+            arrivals, past, streams, origin
+        ),
     }
-    return [{"method": name, **_sums(counts, actual)} for name, counts in forecasts.items()]
+    theirs = ({"method": name, **_sums(counts, actual)} for name, counts in others.items())
+    return [ours | _sums(expected, actual), *theirs]
 
 
 def _sums(expected: Floats, actual: Floats) -> dict[str, float]:

@@ -1,144 +1,136 @@
-"""The forecast: overall level x a site's share of it x the site's rhythm.
+"""The forecast: the crowd's level x a stream's share of it x the stream's rhythm."""
 
-Rhythm is kept by slot: a local hour of a weekday that is a working day or a day off.
-"""
-
-import functools
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from wherenext.arrays import Floats, Ints
+from wherenext.flow import intervals, rhythm
 from wherenext.flow.arrivals import Arrivals, Events
+from wherenext.flow.pace import Pace
+from wherenext.flow.slots import SLOTS, Times, fading
 from wherenext.localtime import DAY_S, HOUR_S
 
-_SLOT_SHAPE = (2, 7, 24)  # day off, weekday, hour
-_SLOTS = int(np.prod(_SLOT_SHAPE))
 _CHUNK = 20_000
-
-#: The level is the mean of the recent rates with these half-lives, in days.
-_LEVEL_DAYS = (0.2, 1.0, 10.0)
-#: How quickly a person's activity is forgotten, and how slowly their haunts.
-_ACTIVITY_DAYS, _HAUNT_DAYS = 7.0, 30.0
-#: A person's activity counts as steady for so many visits.
-_ACTIVITY_PRIOR = 4.0
-
-
-class _Blur(NamedTuple):
-    """How much neighbouring slots say about a slot."""
-
-    spread_h: float
-    other_weekday: float
-    other_kind_of_day: float
-    prior: float  # what the estimate that this one refines counts for, in arrivals or hours
+#: How quickly the activity of a person or a stream is forgotten.
+_ACTIVITY_DAYS = 7.0
+#: It counts as steady for so many arrivals.
+_PERSON_PRIOR, _STREAM_PRIOR = 4.0, 50.0
+#: Priors and dispersion are learned from the last so many days, of so many streams.
+_TRIAL_DAYS, _TRIED_STREAMS, _BUSIEST_STREAMS = 28, 400, 60
 
 
-_CROWD = _Blur(0.3, 0.15, 0.005, prior=0.02)
-#: A site's rhythm starts as the crowd's, and gets as sharp as its own arrivals can bear.
-_SHARPENING = (
-    _Blur(1.2, 0.7, 0.1, prior=0.3),
-    _Blur(0.3, 1.0, 0.0, prior=1.0),
-    _Blur(0.7, 0.0, 0.0, prior=0.5),
-)
+class Expected(NamedTuple):
+    """By stream and bin: the mean, and the ends of an 80% interval."""
+
+    expected: Floats
+    low: Ints
+    high: Ints
 
 
-def expected(arrivals: Arrivals, past: Events, sites: Ints, origin: float, known: float) -> Floats:
-    """Return the arrivals expected at these sites in each bin from `origin`.
+def expect(
+    arrivals: Arrivals, past: Events, streams: Ints, origin: float, known: float
+) -> Expected:
+    """Forecast these streams in each bin from `origin`.
 
     `past` is complete up to the instant `known`: silence before it is taken as real.
     """
-    settings = arrivals.settings
-    counts = np.zeros((len(sites), settings.bins))
-    if not len(sites):
-        return counts
-    age_days = (known - past.start) / DAY_S
-    slot, memory = _slots(past.clock), _fading(age_days)
-    crowd, level = _pace(arrivals, past, slot, memory, age_days, known)
-    per_hour = level * _site_shares(past, memory, age_days)
-
-    from scipy import sparse
-
-    seen = sparse.csr_array((memory, (past.site, slot)), (len(arrivals.zone), _SLOTS))
-    mix = seen.sum(axis=0) / memory.sum()
-    midpoints = origin + (np.arange(settings.hours) + 0.5) * HOUR_S
-    zones, zone = np.unique(arrivals.zone[sites], return_inverse=True)
-    for number, ahead in enumerate(_slots(arrivals.clocks(zones, midpoints))):
-        in_zone = np.flatnonzero(zone == number)
-        for rows in np.array_split(in_zone, len(in_zone) // _CHUNK + 1):
-            lift = _lift(seen[sites[rows]], mix, ahead)
-            hourly = per_hour[sites[rows], None] * crowd[ahead] * lift
-            counts[rows] = hourly.reshape(len(rows), settings.bins, -1).sum(axis=2)
-    return counts
+    if not len(streams):
+        nothing = np.zeros((0, arrivals.settings.bins), np.int64)
+        return Expected(nothing.astype(np.float64), nothing, nothing)
+    rates = _Rates(arrivals, past, streams, origin, known)
+    counts = rates.by_bin(streams, origin, rates.pace.ahead)
+    return Expected(counts, *intervals.bounds(counts, rates.dispersion()))
 
 
-def _lift(seen: Any, mix: Floats, ahead: Ints) -> Floats:
-    """Return how much busier some sites are in the slots ahead than the crowd's rhythm implies.
+class _Rates:
+    def __init__(
+        self, arrivals: Arrivals, past: Events, streams: Ints, origin: float, known: float
+    ) -> None:
+        from scipy import sparse
 
-    `seen` is a sparse table of their arrivals by slot, and `mix` is each slot's share of all.
-    """
-    lift = np.ones((seen.shape[0], len(ahead)))
-    for blur in _SHARPENING:
-        near = _nearness(blur)[:, ahead]
-        implied = lift * np.outer(seen.sum(axis=1), mix @ near)
-        lift *= (seen @ near + blur.prior) / (implied + blur.prior)
-    return lift
+        self.arrivals, self.past, self.known = arrivals, past, known
+        age_days = (known - past.start) / DAY_S
+        times, memory = (
+            arrivals.times(arrivals.time_zone[past.stream], past.clock),
+            fading(age_days),
+        )
+        weight = memory * times.weight
+        by_slot = np.bincount(times.slot, weight, SLOTS).astype(np.float64)
+        self.seen = sparse.csr_array(
+            (weight, (past.stream, times.slot)), (len(arrivals.time_zone), SLOTS)
+        )
+        self.mix, self.share = by_slot / by_slot.sum(), _shares(past, memory, age_days)
+        self.pace = Pace(arrivals, past, by_slot, origin, known)
+        self.by_size = streams[np.argsort(-self.share[streams], kind="stable")]
+        self.priors = self._priors(times, age_days)
+
+    def _priors(self, times: Times, age_days: Floats) -> Floats:
+        """Foretell the last weeks from those before, for streams of every size."""
+        tried = self.by_size[:: len(self.by_size) // _TRIED_STREAMS + 1]
+        held_days = min(_TRIAL_DAYS, age_days[0] / 3)
+        cut = np.count_nonzero(age_days >= held_days)
+        weight = times.weight
+        weight[:cut] *= fading(age_days[:cut] - held_days)
+        tables, mixes = [], []
+        for part in (slice(cut), slice(cut, None)):
+            stream, slot = self.past.stream[part], times.slot[part]
+            tables.append(self.arrivals.tally(stream, slot, tried, SLOTS, weight[part]))
+            mixes.append(np.bincount(slot, weight[part], SLOTS) / (weight[part].sum() + 1e-9))
+        return rhythm.choose_priors(tables[0], tables[1], *mixes)
+
+    def by_bin(self, streams: Ints, since: float, levels: Floats) -> Floats:
+        """Return what to expect in the bins from an instant, given the level of each hour."""
+        bins = len(levels) // self.arrivals.settings.bin_hours
+        counts = np.zeros((len(streams), bins))
+        for rows, times in self._by_time_zone(
+            streams, since + (np.arange(len(levels)) + 0.5) * HOUR_S
+        ):
+            slots, slot = np.unique([times.slot, times.if_working], return_inverse=True)
+            lifts = rhythm.lift(self.seen[streams[rows]], self.mix, slots, self.priors)
+            usual = lifts * self.pace.rhythm[slots]
+            hourly, holiday = usual[:, slot[0]], np.flatnonzero(times.is_holiday)
+            hourly[:, holiday] += self.pace.worked * (
+                usual[:, slot[1, holiday]] - hourly[:, holiday]
+            )
+            hourly *= levels
+            counts[rows] = hourly.reshape(len(rows), bins, -1).sum(axis=2)
+        return np.asarray(counts * self.share[streams, None])
+
+    def _by_time_zone(self, streams: Ints, instants: Floats) -> Iterator[tuple[Ints, Times]]:
+        time_zones, number = np.unique(self.arrivals.time_zone[streams], return_inverse=True)
+        for which, clock in enumerate(self.arrivals.clocks(time_zones, instants)):
+            times, in_zone = (
+                self.arrivals.times(time_zones[which], clock),
+                np.flatnonzero(number == which),
+            )
+            for rows in np.array_split(in_zone, len(in_zone) // _CHUNK + 1):
+                yield rows, times
+
+    def dispersion(self) -> float:
+        """Compare the busiest streams' last weeks with their rates at the levels then forecast."""
+        settings, busiest = self.arrivals.settings, self.by_size[:_BUSIEST_STREAMS]
+        bins = min(len(self.pace.passed), _TRIAL_DAYS * 24) // settings.bin_hours
+        if not bins:
+            return intervals.find_dispersion(np.zeros(0), np.zeros(0))
+        since = self.known - bins * settings.bin_s
+        came = self.past.between(since, self.known)
+        in_bin = ((came.start - since) // settings.bin_s).astype(np.int64)
+        expected = self.by_bin(busiest, since, self.pace.passed[: bins * settings.bin_hours][::-1])
+        return intervals.find_dispersion(
+            expected, self.arrivals.tally(came.stream, in_bin, busiest, bins)
+        )
 
 
-def _slots(clock: np.ndarray) -> Ints:
-    parts = clock["day_off"], clock["weekday"], clock["hour"].astype(np.int64)
-    return np.asarray(np.ravel_multi_index(parts, _SLOT_SHAPE, mode="clip"))
-
-
-def _fading(age_days: Floats) -> Floats:
-    """Weigh the past with a long tail, so that a quiet spell does not erase it."""
-    return 1 / (1 + age_days / _HAUNT_DAYS)
-
-
-@functools.cache
-def _nearness(blur: _Blur) -> Floats:
-    """Return how much each slot says about each other."""
-    day_off, weekday, hour = (
-        part[:, None] for part in np.unravel_index(range(_SLOTS), _SLOT_SHAPE)
+def _shares(past: Events, memory: Floats, age_days: Floats) -> Floats:
+    """Spread each person's recent activity over their haunts, and follow each stream's own too."""
+    recency = 0.5 ** ((age_days - age_days[-1]) / _ACTIVITY_DAYS)
+    lately = recency * memory.sum() / recency.sum()
+    activity = (np.bincount(past.user, lately) + _PERSON_PRIOR) / (
+        np.bincount(past.user, memory) + _PERSON_PRIOR
     )
-    apart_h = (hour - hour.T + 12) % 24 - 12
-    same_kind = np.where(weekday == weekday.T, 1, blur.other_weekday)
-    days = np.where(day_off == day_off.T, same_kind, blur.other_kind_of_day)
-    return np.asarray(days * np.exp(-((apart_h / blur.spread_h) ** 2) / 2))
-
-
-def _pace(
-    arrivals: Arrivals, past: Events, slot: Ints, memory: Floats, age_days: Floats, known: float
-) -> tuple[Floats, float]:
-    """Return everybody's arrivals an hour in each slot, and the multiple of that seen lately."""
-    hours_ago = np.arange(max(np.ceil(age_days[0] * 24), 24)) + 0.5
-    in_zone = np.bincount(arrivals.zone[past.site]) / len(past.site)
-    zones = np.flatnonzero(in_zone)
-    passed = _slots(arrivals.clocks(zones, known - hours_ago * HOUR_S))
-
-    weight = np.outer(in_zone[zones], _fading(hours_ago / 24))
-    exposure = np.bincount(passed.ravel(), weight.ravel(), _SLOTS)
-    near, prior_h = _nearness(_CROWD), _CROWD.prior
-    # A moment at the overall rate joins every slot, so that none is impossible.
-    assumed = prior_h * memory.sum() / exposure.sum()
-    crowd = (np.bincount(slot, memory, _SLOTS) @ near + assumed) / (exposure @ near + prior_h)
-
-    # Sites seen only once stand for the arrivals at sites not yet seen, which no row can hold.
-    returning = np.bincount(past.site)[past.site] > 1
-    usual = in_zone[zones] @ crowd[passed]
-    levels = [
-        (0.5 ** (age_days / days) @ returning + 0.5)
-        / (0.5 ** (hours_ago / 24 / days) @ usual + 0.5)
-        for days in _LEVEL_DAYS
-    ]
-    return crowd, float(np.mean(levels))
-
-
-def _site_shares(past: Events, memory: Floats, age_days: Floats) -> Floats:
-    """Spread each person's recent activity over their own haunts, and return each site's share."""
-    lately = 0.5 ** (age_days / _ACTIVITY_DAYS)
-    lately *= memory.sum() / lately.sum()
-    activity = (np.bincount(past.user, lately) + _ACTIVITY_PRIOR) / (
-        np.bincount(past.user, memory) + _ACTIVITY_PRIOR
-    )
-    weight = np.bincount(past.site, memory * activity[past.user])
+    weight = np.bincount(past.stream, memory * activity[past.user])
+    implied = weight * recency.sum() / weight.sum()
+    weight *= (np.bincount(past.stream, recency) + _STREAM_PRIOR) / (implied + _STREAM_PRIOR)
     return np.asarray(weight / weight.sum())

@@ -34,10 +34,7 @@ def forecast(predictor: Predictor, person: Person) -> BusySites:
     visits = predictor.shown_visits
     by_cell = visits.select((is_personal() & pl.col("lat").is_not_null()).mean()).item() > 0.5
     cell_m = CELL_M if by_cell else None
-    country, min_people = predictor.context.country, predictor.context.min_people
-    whole = flow.forecast(
-        visits, cell_m=cell_m, min_people=min_people, country=country, homes=predictor.homes
-    )
+    whole = flow.forecast(predictor, cell_m=cell_m)
     site = "cell" if by_cell else "place"
     busiest = (
         whole.table.filter(person.is_nearby())
@@ -50,8 +47,9 @@ def forecast(predictor: Predictor, person: Person) -> BusySites:
     if by_cell:
         titles = _cell_titles(busiest, person)
     else:
-        sites = busiest.update(predictor.places["place", "name"], on="place")
-        described = sites.with_columns(description=pl.Series(site_titles(sites), dtype=pl.String))
+        described = busiest.with_columns(
+            description=pl.Series(site_titles(busiest), dtype=pl.String)
+        )
         titles = [person.titles.get(site["place"]) or title(site) for site in described.to_dicts()]
     busiest = busiest.with_columns(title=pl.Series(titles, dtype=pl.String))
     return BusySites(
