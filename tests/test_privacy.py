@@ -86,11 +86,6 @@ def leaks(text, kept):
     return near | words & set(re.findall(r"spot\d+x|Title\d+by\d+x", text))
 
 
-def is_own(script):
-    """Tell a page's own parts from the chart library, which is full of numbers."""
-    return len(script) < 1_000_000
-
-
 def fitted(rows, model, **options):
     predictor = wn.fit(pl.DataFrame(rows), model, friends=FRIENDS, **options)
     predictor.label_place("p2", f"spot{DECLARED}x", "home")
@@ -151,7 +146,7 @@ def test_no_command_page_or_plot_holds_a_withheld_place(saved, user, tmp_path):
         "predict": run("predict", *asking, "--top", 100, "--steps", 2, "--explain"),
         "whereabouts": run("whereabouts", *asking, "--top", 100, "--every", "6h", "--json"),
         "places": run("places", *asking, "--one-offs", "--hidden", "--json"),
-        "report": " ".join(part for part in page.read_text().split("</script>") if is_own(part)),
+        "report": page.read_text(),
         "plot": f"{[one.get_text() for one in axes.texts]} {axes.collections[0].get_offsets()}",
     }
     for name, text in texts.items():

@@ -73,7 +73,7 @@ def test_places_are_described_and_one_off_stops_left_out(me):
     once = "12 km west of home, once, on 19 Mar 2024 about 18:00 for 10 min"
     assert column(me, "description", one_offs=True)[STOP] == once
     assert offered(me)[KIOSK]["description"] == column(me, "description")[KIOSK]
-    assert build(me).person.titles[KIOSK] == column(me, "description")[KIOSK]
+    assert build(me).person.titles[KIOSK] == "450 m north-east of home"
 
 
 def test_check_ins_without_coordinates_are_described():

@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+from report.browsing import CHROMIUM_FLAGS, Watched, program
 
 import wherenext as wn
 from wherenext import report
@@ -20,3 +21,22 @@ def predictor(town):
 @pytest.fixture(scope="session")
 def page(predictor):
     return report.build(predictor, "person-0")
+
+
+@pytest.fixture(scope="module")
+def driver():
+    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def chromium(driver):
+    path = program("chromium", "chromium-browser")
+    return driver.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def watched(chromium):
+    with chromium.new_context() as context:
+        yield Watched(context)

@@ -1,114 +1,153 @@
 import base64
-import shutil
+from dataclasses import replace
 from datetime import timedelta
-from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
-from making import sequence
+from making import MONDAY, sequence
+from report import firefox
+from report.browsing import HOSTILE, Watched, check_page, serious_findings, site
 
 import wherenext as wn
 from wherenext import report
+from wherenext.report.page import sketch
+from wherenext.simulate import simulate
 
-playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-
-NAMES = ["</script><script>window.ran=1</script>", "<img src=x onerror=ran=1>", "<b>'&amp;\"</b>"]
 USER = "<i>u</i>"
 TILE = base64.b64decode("R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==")
-FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("Chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=FLAGS)
+def wanderer(seed, spread, centre=(50.0, 8.0), places=40, visits=150, names=None):
+    """Somebody with a few haunts and many one-off stops, so many degrees apart, at odd times."""
+    random = np.random.default_rng(seed)
+    spots = centre + spread * random.uniform(-1, 1, (places, 2))
+    chosen = random.permutation([*range(places), *random.zipf(1.4, visits) % places])
+    waits_h = random.exponential(9, len(chosen)).cumsum()
+    rows = {
+        "user": USER,
+        "place": [f"{number:024x}" for number in chosen],
+        "start": [MONDAY + timedelta(hours=hours) for hours in waits_h],
+        "lat": spots[chosen, 0],
+        "lon": (spots[chosen, 1] + 180) % 360 - 180,
+    }
+    return pl.DataFrame(rows | ({"name": [names[n % len(names)] for n in chosen]} if names else {}))
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a report. Every request is answered here, and any console error fails the test."""
-    context, errors = browser.new_context(), []
-
-    def visit(page, width=1280):
-        page.save(tmp_path / "report.html")
-        tab, requests = context.new_page(), []
-
-        def answer(route):
-            requests.append(route.request.url)
-            route.fulfill(body=TILE, content_type="image/gif")
-
-        tab.route(lambda url: not url.startswith("file:"), answer)
-        tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        tab.on("pageerror", errors.append)
-        tab.set_viewport_size({"width": width, "height": 900})
-        tab.goto((tmp_path / "report.html").as_uri())
-        return SimpleNamespace(tab=tab, requests=requests, errors=errors)
-
-    yield visit
-    context.close()
-    assert errors == []
+MESSY = {
+    "hostile names": lambda: wanderer(0, 0.02, names=[*HOSTILE, "W" * 900, "\u202eكشك"]),
+    "all in one street": lambda: wanderer(1, 0.00005),
+    "all over the world": lambda: wanderer(2, 60, centre=(0, 0)),
+    "on the date line": lambda: wanderer(3, 0.05, centre=(-16.8, 180)),
+    "very many places": lambda: wanderer(4, 0.3, places=3000, names=["<😀>" * 300]),
+    "one visit": lambda: wanderer(5, 0, places=1, visits=0),
+    "no coordinates": lambda: sequence("aab"),
+    "routes": lambda: simulate(1, 10, interval_s=120).fixes,
+}
 
 
-def test_everything_is_drawn_and_streets_load_only_when_asked(visit, page):
-    seen = visit(page)
-    tab = seen.tab
-    for chart in ("week", "comparison", "calibration", "flow"):
-        assert tab.locator(f"#{chart} .main-svg .xtick").count() > 1
-    assert tab.locator("#map path").count() > page.person.places.height
-    tab.click(".leaflet-control-zoom-in")
-    tab.check("#busy")
-    assert "tile.openstreetmap.org sees" in tab.inner_text(".controls")
-    assert (seen.requests, seen.errors) == ([], [])
-
-    # Until the reader asks, the page's policy stops even a tile.
-    with tab.expect_console_message(lambda message: "Content Security Policy" in message.text):
-        tab.evaluate("new Image().src = 'https://tile.openstreetmap.org/0/0/0.png'")
-    assert seen.requests == []
-    seen.errors.clear()
-
-    tab.click("#streets")
-    tab.wait_for_selector(".leaflet-tile-loaded")
-    assert {url.split("/")[2] for url in seen.requests} == {"tile.openstreetmap.org"}
-    assert "OpenStreetMap contributors" in tab.inner_text("#map")
-
-    with tab.expect_navigation():
-        tab.click("#streets")
-    assert tab.inner_text("#streets") == "Show street map"
-    assert tab.locator(".leaflet-tile").count() == 0
+@pytest.mark.parametrize("kind", MESSY)
+def test_a_messy_person(watched, tmp_path, kind):
+    page = report.build(wn.fit(MESSY[kind](), "markov-1"))
+    for width in (1280, 340):
+        tab = watched.open(page, tmp_path, width)
+        check_page(tab)
+    assert (tmp_path / "report.html").stat().st_size < 1_000_000
+    assert tab.locator("#map").count() == (kind != "no coordinates")
+    assert kind != "routes" or tab.locator("path.route").count() > 10
+    if kind == "hostile names":
+        assert USER in tab.title() and USER in tab.inner_text("#headline")
+        assert all(name in tab.text_content("#places") for name in HOSTILE)
+        for shape in tab.locator("path.place").all()[-8:]:
+            shape.dispatch_event("mouseover")
+            shape.dispatch_event("click")
+        tab.locator("#week td:has(bdi)").first.focus()
+        check_page(tab)
+    assert (watched.requests, watched.errors) == ([], [])
+    if kind in ("hostile names", "no coordinates"):
+        assert serious_findings(tab) == []
 
 
-def test_names_stay_text_and_fit_a_phone(visit):
-    columns = {"name": NAMES * 40, "lat": [50.0, 50.01, 50.02] * 40, "lon": [8.0, 8.02, 8.0] * 40}
-    people = [USER, *"vwxy"]
-    visits = pl.concat(
-        sequence("abc" * 40, user, every=timedelta(hours=8), **columns) for user in people
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
+def test_axe_finds_nothing_serious(watched, page, tmp_path, scheme, width):
+    watched.tab.emulate_media(color_scheme=scheme)
+    tab = watched.open(page, tmp_path, width)
+    check_page(tab)
+    tab.click("#trust summary")
+    tab.click("#next .title")
+    assert serious_findings(tab) == []
+
+
+def test_the_keyboard_reaches_everything_in_a_few_presses(watched, page, tmp_path):
+    tab, parts = watched.open(page, tmp_path), []
+    while not parts or parts[-1] != "trust":
+        tab.keyboard.press("Tab")
+        parts.append(tab.evaluate("document.activeElement.closest('section').id"))
+    assert set(parts) == {"where", "next", "plan", "week", "places", "flow", "trust"}
+    assert len(parts) <= 17
+
+    tab.locator("#plan [data-group]").last.locator("[tabindex='0']").focus()
+    tab.keyboard.press("ArrowRight")
+    assert tab.inner_text("#tip").startswith("01:00: Home")
+    tab.focus("#week [tabindex='0']")
+    tab.keyboard.press("ArrowRight")
+    assert tab.inner_text("#tip").startswith("Tuesday 00:00")
+    tab.keyboard.press("ArrowDown")
+    assert tab.inner_text("#tip").startswith("Tuesday 0") and "y 00:00" not in tab.inner_text(
+        "#tip"
     )
-    seen = visit(report.build(wn.fit(visits, "markov-2"), USER), width=360)
-    tab = seen.tab
-    assert USER in tab.title() and USER in tab.inner_text("h1")
-    assert tab.evaluate("document.documentElement.scrollWidth") == 360
-    assert NAMES[0] in tab.inner_text("#next") and NAMES[0] in tab.text_content("#map")
-    assert NAMES[2] in tab.locator("#flow .ytick").all_text_contents()
-
-    hovers = ""
-    for chart, x, y in [("week", hour, 0) for hour in (1, 9, 17)] + [("flow", 0, 0)]:
-        tab.evaluate("([id, xval, yval]) => Plotly.Fx.hover(id, {xval, yval})", [chart, x, y])
-        tab.wait_for_timeout(100)  # hovers are throttled
-        hovers += tab.text_content(f"#{chart} .hovertext")
-    tips = ""
-    for shape in tab.locator("#map .leaflet-interactive").all():
-        shape.dispatch_event("mouseover")
-        tips += "".join(tab.locator(".leaflet-tooltip").all_text_contents())
-    assert all(name in hovers and f"{name}: 40 visits" in tips for name in NAMES)
-    assert f"{NAMES[0]} → {NAMES[1]}" in tips
-    assert tab.locator("body :is(img, b, i)").count() == 0
-    assert tab.evaluate("window.ran") is None and seen.requests == []
 
 
-def test_a_few_check_ins_without_coordinates(visit):
-    seen = visit(report.build(wn.fit(sequence("aab"), "markov-2")))
-    assert seen.tab.locator("#week .hm").count() == 2
-    assert seen.tab.locator("#map").count() == 0 and seen.requests == []
+def test_the_lists_and_the_map_are_linked_and_a_tap_reads_a_chart(chromium, page, tmp_path):
+    with chromium.new_context(has_touch=True, is_mobile=True) as context:
+        tab = Watched(context).open(page, tmp_path, 380)
+        first, second = page.ahead.listed[:2]
+        tab.tap('.label[data-rank="1"]')
+        assert tab.get_attribute("#next [aria-current]", "data-row") == first["place"]
+        tab.locator("#next .title").nth(1).tap()
+        assert tab.inner_text("#chosen").startswith(f"{second['title']} {second['share']}")
+        assert tab.locator("path.ring").count() == 1
+        tab.locator("#flow .hour").nth(12).tap()
+        assert tab.inner_text("#tip").startswith("12:00: ")
+        tab.locator("#flow .title").first.tap()
+        assert "arrivals a day" in tab.inner_text("#chosen")
+
+
+def test_openstreetmap_is_offered_over_http_but_not_from_a_file(watched, page, tmp_path):
+    assert watched.open(page, tmp_path).is_hidden("#streets")
+    with site(page.to_html().encode(), "text/html") as address:
+        watched.tab.goto(address)
+        assert "tile.openstreetmap.org sees your IP" in watched.tab.inner_text(".controls")
+    assert watched.requests == [f"{address}/"]
+
+
+@pytest.mark.parametrize(
+    ("status", "body"), [(200, TILE), (403, TILE), (404, b"")], ids=["ok", "refused", "missing"]
+)
+def test_streets_load_only_when_asked_and_say_if_they_fail(watched, page, tmp_path, status, body):
+    with site(body, "image/gif", status) as address:
+        tab = watched.open(replace(page, tiles=address + "/{z}/{x}/{y}"), tmp_path)
+        assert watched.requests == []
+        with tab.expect_console_message(lambda message: "Content Security Policy" in message.text):
+            tab.evaluate("(address) => { new Image().src = address }", address)
+
+        tab.click("#streets")
+        if status == 200:
+            tab.wait_for_selector(".leaflet-tile-loaded")
+            assert tab.inner_text("#street-note") == ""
+        else:
+            tab.get_by_text("Streets could not be loaded from 127.0.0.1").wait_for()
+        assert all(url.startswith(address) for url in watched.requests)
+        with tab.expect_navigation():
+            tab.click("#streets")
+        assert tab.locator(".leaflet-tile").count() == 0
+
+
+def test_in_firefox(page, tmp_path):
+    messy = sketch(wn.fit(MESSY["hostile names"](), "markov-1"), USER)
+    with firefox.started(tmp_path) as tab:
+        for one, width in ((messy, 360), (page, 1280)):
+            tab.open(one, tmp_path, width)
+            check_page(tab)
+        assert (tab.requests, tab.errors) == ([], [])
+        assert serious_findings(tab) == []

@@ -46,10 +46,10 @@ def report(
     ] = None,
     tiles: Annotated[
         str | None,
-        Option(metavar="URL", help="The street map's tile address. Default: OpenStreetMap's."),
+        Option(metavar="URL", help="A tile server, for a street map in a page opened as a file."),
     ] = None,
 ) -> None:
-    """Write one HTML file with a person's map, next places and week, and the model's scores."""
+    """Write one HTML file with a person's next places, map, day ahead and usual week."""
     from wherenext.report import build, street_map
 
     check_distinct(out, [model])
@@ -57,26 +57,31 @@ def report(
         raise InputError(f"A report is a web page. End its name in .html, unlike {out}.")
     if not out.parent.is_dir():
         raise InputError(f"Cannot write {out}: there is no folder {out.parent}.")
-    page = build(wn.load(model), user, tiles=tiles or street_map.OPENSTREETMAP)
+    predictor = wn.load(model)
+    page = build(predictor, user, tiles=tiles or street_map.OPENSTREETMAP)
     page.save(out)
-    chosen = ", who has the most visits (--user chooses)" * (user is None and page.people > 1)
+    is_picked = user is None and page.person.visits.height < predictor.visit_count
+    chosen = ", who has the most visits (--user chooses)" * is_picked
     note(f"Wrote {out} on {page.person.user!r}{chosen}.")
 
 
 def _summarise(page: "Report") -> None:
-    person, start = page.person, page.answer["start"]
+    person, answer, appraisal = page.person, page.ahead.answer, page.appraisal
+    where = f"at {person.titles[answer['here']]}" if answer["here"] else "on the way"
     typer.echo(
-        f"\nPerson {person.user} is at {person.titles[person.last_place]}. "
-        f"The next visit is about {start.astimezone(person.zone):%A %H:%M}."
+        f"\nPerson {person.user} is {where}. "
+        f"The next visit is about {answer['start'].astimezone(person.zone):%A %H:%M}."
     )
-    listed = page.answer["places"][:3]
+    listed = page.ahead.listed[:3]
     print_table(("place", "%"), ((one["title"], percent(one["probability"])) for one in listed))
-    if page.accuracy is not None:
-        evaluation = page.accuracy.evaluation
-        typer.echo(f"\nOn {evaluation.data['targets']:,} held-out later visits, in %:")
-        scores = evaluation.scores.filter(targets="all").select("model", "acc1", "acc5").rows()
+    if appraisal and appraisal.accuracy:
+        evaluation = appraisal.accuracy.evaluation
+        typer.echo(f"\nOn {evaluation['data']['targets']:,} held-out later visits, in %:")
+        scores = (one for one in evaluation["scores"] if one["targets"] == "all")
         print_table(
-            ("model", "Acc@1", "Acc@5"), ((name, *map(percent, row)) for name, *row in scores)
+            ("model", "Acc@1", "Acc@5"),
+            ((one["model"], percent(one["acc1"]), percent(one["acc5"])) for one in scores),
         )
-    for title, total in page.busy.busiest.select("title", "total").head(1).rows():
-        typer.echo(f"\nBusiest map cell in a 24-hour forecast: {title}, {total:.0f} arrivals.")
+    if appraisal and (busy := appraisal.busy):
+        title, total = busy.titles(person)[0], busy.sites[0]["total"]
+        typer.echo(f"\nBusiest map cell on {busy.day:%A}: {title}, {total:.0f} arrivals.")

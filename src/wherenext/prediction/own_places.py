@@ -15,6 +15,7 @@ from wherenext.places import Diary, edits
 from wherenext.places.aliases import targets
 from wherenext.prediction.hiding import hidden_places
 from wherenext.prediction.ledger import Ledger
+from wherenext.prediction.routes import shown_routes
 
 _SAME_SPOT_M = 100
 
@@ -49,6 +50,18 @@ class OwnPlaces:
         """
         table = own_places(*self._known(user))
         return table.filter(one_offs | ~pl.col("one_off"), hidden | ~pl.col("hidden"))
+
+    def visits_of(self, user: str) -> pl.DataFrame:
+        """Return one person's visits in time order, at no cost for the other people."""
+        return self._known(user)[0].visits
+
+    def routes_of(self, user: str) -> pl.DataFrame:
+        """Return route, time, lat and lon for the thinned points of one person's trips.
+
+        A trip to, from or close past a place that they have hidden is left out.
+        """
+        diary, gazetteer = self._known(user)
+        return shown_routes(diary, gazetteer.table.filter("hidden"))
 
     def name_place(self, user: str, place: str, name: str | None) -> None:
         """Give a place a name, which replaces any other. None takes it back."""

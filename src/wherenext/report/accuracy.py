@@ -3,11 +3,16 @@
 import dataclasses
 import zlib
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from scipy.special import bdtr
 
 from wherenext.api import evaluate
-from wherenext.evaluation.result import Evaluation
+from wherenext.arrays import Flags
+from wherenext.evaluation.harness import BASELINES
+from wherenext.evaluation.metrics import calibration
 from wherenext.evaluation.splits import DEFAULT_SHARE, PER_USER, boundary
 from wherenext.prediction.predictor import Predictor
 from wherenext.tables import VISITS, History, conform
@@ -16,26 +21,41 @@ RIVALS = ("adaboost-markov", "mdc-mcm")
 MAX_PEOPLE, MAX_VISITS, MAX_VISITS_EACH = 300, 20_000, 5_000
 #: No score is shown from fewer held-out visits.
 MIN_TARGETS = 20
+_BY_CHANCE = 0.05
+
+
+class Verdict(NamedTuple):
+    """How the model's first choices compare with the best simple guess, for one person."""
+
+    targets: int
+    hits: int
+    guess: str
+    guess_hits: int
+    is_clear: bool  # by a sign test on the visits that only one of the two got right
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """An evaluation of the sample, and how the model's first choices fared for one person in it."""
+    """An evaluation of the sample, and how the first choices fared for one person in it.
 
-    evaluation: Evaluation
-    model: str
-    own_targets: int
-    own_hits: int
+    Attributes:
+        evaluation: What `Evaluation.to_dict` gives.
+        own: Each model's accuracy for the person, the best first.
+        verdict: None if they have too few held-out visits.
+        is_pooled: Whether enough people were scored for their joint scores to be shown.
+        calibration: The model's bins: everybody's if pooled, else the person's own.
+    """
 
-    @property
-    def own(self) -> float | None:
-        """The person's accuracy, if they have enough held-out visits."""
-        return self.own_hits / self.own_targets if self.own_targets >= MIN_TARGETS else None
+    evaluation: dict[str, Any]
+    own: dict[str, float]
+    verdict: Verdict | None
+    is_pooled: bool
+    calibration: list[dict[str, Any]]
 
 
-def assess(predictor: Predictor, visits: pl.DataFrame, user: str) -> Accuracy | None:
+def assess(predictor: Predictor, user: str) -> Accuracy | None:
     """Refit the model and its rivals on earlier visits and score the later. None if too few."""
-    chosen = sample(visits, user)
+    chosen = sample(predictor.diary.visits, user)
     split = _split(chosen, user)
     if split is None:
         return None
@@ -51,8 +71,29 @@ def assess(predictor: Predictor, visits: pl.DataFrame, user: str) -> Accuracy | 
         country=context.country,
         min_people=context.min_people,
     )
-    own = evaluation.predictions.filter(model=model.name, user=user, rank=1)
-    return Accuracy(evaluation, model.name, own.height, int((own["place"] == own["actual"]).sum()))
+    firsts = evaluation.predictions.filter(user=user, rank=1)
+    hits = {
+        str(name): rows["place"].eq_missing(rows["actual"]).to_numpy()
+        for (name,), rows in firsts.group_by("model", maintain_order=True)
+    }
+    own = {name: float(hits[name].mean()) for name in sorted(hits, key=lambda n: -hits[n].sum())}
+    is_pooled = evaluation.data["target_people"] >= max(context.min_people, 2)
+    if is_pooled:
+        bins = evaluation.calibration.filter(model=model.name)
+    else:
+        confidence = firsts.filter(model=model.name)["probability"].to_numpy()
+        bins = calibration(confidence, hits.get(model.name, np.zeros(0, np.bool_)))
+    verdict = _verdict(hits, model.name)
+    return Accuracy(evaluation.to_dict(), own, verdict, is_pooled, bins.to_dicts())
+
+
+def _verdict(hits: dict[str, Flags], model: str) -> Verdict | None:
+    if len(right := hits.get(model, np.zeros(0, np.bool_))) < MIN_TARGETS:
+        return None
+    guess = max((name for name in BASELINES if name != model), key=lambda name: hits[name].sum())
+    wins, losses = int((right & ~hits[guess]).sum()), int((hits[guess] & ~right).sum())
+    is_clear = 2 * bdtr(min(wins, losses), wins + losses, 0.5) < _BY_CHANCE
+    return Verdict(len(right), int(right.sum()), guess, int(hits[guess].sum()), bool(is_clear))
 
 
 def sample(visits: pl.DataFrame, user: str) -> pl.DataFrame:

@@ -1,17 +1,27 @@
-"""The busiest sites around a person in the day after the data ends."""
+"""The busiest sites around a person, all through one local day."""
 
 from dataclasses import dataclass
+from datetime import date
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from wherenext import flow
+from wherenext.errors import InputError
 from wherenext.gazetteer import site_titles, title
+from wherenext.gazetteer.phrases import bearings
+from wherenext.geo import metres_between
 from wherenext.personal import is_personal
 from wherenext.prediction.predictor import Predictor
-from wherenext.report.person import Person
+from wherenext.report.person import Person, shortened
 
 CELL_M = 500
-BUSIEST = 8
+BUSIEST = 6
+#: How far from a person's last position still counts as their surroundings.
+NEARBY_M = 30_000
+#: A site that expects fewer arrivals in the whole day is not busy.
+LEAST_ARRIVALS = 0.1
 
 
 @dataclass(frozen=True)
@@ -19,51 +29,65 @@ class BusySites:
     """A flow forecast.
 
     Attributes:
-        forecast: The whole of it, as `wherenext flow` gives it.
-        busiest: Title, lat, lon, total, and lists of start and expected, for each site shown.
+        sites: The forecast's columns for each, with `start` and `expected` as lists, and a `total`.
         cell_m: The side of a site, if sites are map cells and not places.
     """
 
-    forecast: flow.Flow
-    busiest: pl.DataFrame
+    day: date
+    sites: list[dict[str, Any]]
     cell_m: int | None
 
+    def titles(self, person: Person) -> list[str]:
+        """Call each site as the person would. Other people's names for a cell stay private."""
+        if self.cell_m:
+            return [_cell_title(cell, person) for cell in self.sites]
+        table = pl.DataFrame(self.sites, {"name": pl.String, "lat": pl.Float64, "lon": pl.Float64})
+        return [
+            person.titles.get(site["place"]) or shortened(title(site | {"description": told}))
+            for site, told in zip(self.sites, site_titles(table), strict=True)
+        ]
 
-def forecast(predictor: Predictor, person: Person) -> BusySites:
+
+def forecast_day(predictor: Predictor, person: Person, day: date) -> pl.DataFrame:
     """Forecast by shared place or, where most places are one person's own, by map cell."""
-    visits = predictor.shown_visits
-    by_cell = visits.select((is_personal() & pl.col("lat").is_not_null()).mean()).item() > 0.5
-    cell_m = CELL_M if by_cell else None
-    whole = flow.forecast(predictor, cell_m=cell_m)
-    site = "cell" if by_cell else "place"
-    busiest = (
-        whole.table.filter(person.is_nearby())
-        .group_by(site)
+    visits, hours = predictor.shown_visits, person.hours_of(day)
+    by_cell = visits.select((is_personal() & pl.col("lat").is_not_null()).sum() > pl.len() / 2)
+    cell_m = CELL_M if by_cell.item() else None
+    return flow.forecast(predictor, at=hours[0], hours=len(hours), cell_m=cell_m).table
+
+
+def busiest(predictor: Predictor, person: Person, day: date) -> BusySites | None:
+    """Return the busiest sites, or None if there is none that may be shown."""
+    try:
+        table = forecast_day(predictor, person, day)
+    except InputError:  # no visit in the year before that day
+        return None
+    if person.position is not None:
+        table = table.filter(metres_between(*map(pl.lit, person.position)) <= NEARBY_M)
+    kind = "cell" if "cell" in table.columns else "place"
+    sites = (
+        table.group_by(kind)
         .agg(pl.exclude("start", "expected").first(), "start", "expected")
         .with_columns(total=pl.col("expected").list.sum())
-        .sort(-pl.col("total"), site)
+        .filter(pl.col("total") >= LEAST_ARRIVALS)
+        .sort(-pl.col("total"), kind)
         .head(BUSIEST)
     )
-    if by_cell:
-        titles = _cell_titles(busiest, person)
-    else:
-        described = busiest.with_columns(
-            description=pl.Series(site_titles(busiest), dtype=pl.String)
-        )
-        titles = [person.titles.get(site["place"]) or title(site) for site in described.to_dicts()]
-    busiest = busiest.with_columns(title=pl.Series(titles, dtype=pl.String))
-    return BusySites(
-        whole, busiest.select("title", "lat", "lon", "total", "start", "expected"), cell_m
+    cell_m = CELL_M if kind == "cell" else None
+    return BusySites(day, sites.to_dicts(), cell_m) if sites.height else None
+
+
+def _cell_title(cell: dict[str, Any], person: Person) -> str:
+    """Name the person's main place in a cell, or else say how it lies from their main place."""
+    located = person.places.drop_nulls("lat")
+    inside = located.filter(
+        pl.col("lat").is_between(cell["south"], cell["north"]),
+        pl.col("lon").is_between(cell["west"], cell["east"]),
     )
-
-
-def _cell_titles(cells: pl.DataFrame, person: Person) -> list[str]:
-    """Call a cell after a place of the person's own. Other people's names for it stay private."""
-    titles = []
-    for number, cell in enumerate(cells.iter_rows(named=True), start=1):
-        inside = person.places.filter(
-            pl.col("lat").is_between(cell["south"], cell["north"]),
-            pl.col("lon").is_between(cell["west"], cell["east"]),
-        )
-        titles.append(f"By {inside['title'][0]}" if inside.height else f"Area {number}")
-    return titles
+    if (named := inside.filter(pl.coalesce("name", "label").is_not_null())).height:
+        return f"Around {named['title'][0]}"
+    if located.is_empty():
+        return f"Around {cell['lat']:.3f}, {cell['lon']:.3f}"
+    mark = located.sort(pl.col("label").ne_missing("home"), maintain_order=True).row(0, named=True)
+    way = bearings(*np.array([[cell["lat"]], [cell["lon"]], [mark["lat"]], [mark["lon"]]]))[0]
+    return shortened(f"The area {way} {mark['label'] or mark['name'] or 'the most visited place'}")

@@ -12,6 +12,7 @@ from wherenext.errors import InputError
 from wherenext.files import PathLike, replacing, scratch
 from wherenext.models.ranker import Ranker
 from wherenext.prediction.predictor import Predictor
+from wherenext.report.busy_sites import forecast_day
 from wherenext.report.page import Report, build
 from wherenext.simulate import Score, Town, simulate
 from wherenext.writers import write
@@ -55,13 +56,12 @@ def run(folder: PathLike) -> Demo:
             "visits.csv": predictor.visits,
             "places.csv": predictor.places,
             "predictions.csv": predictor.predict(),
-            "flow.csv": report.busy.forecast.table,
+            "flow.csv": forecast_day(predictor, report.person, report.tomorrow),
         }
         for name, table in tables.items():
             write(table, draft / name)
-        _write_json(
-            report.accuracy and report.accuracy.evaluation.to_dict(), draft / "evaluation.json"
-        )
+        accuracy = report.appraisal and report.appraisal.accuracy
+        _write_json(accuracy and accuracy.evaluation, draft / "evaluation.json")
         predictor.save(draft / MODEL)
         report.save(draft / REPORT)
     return Demo(town, predictor, town.score(predictor.visits), report)

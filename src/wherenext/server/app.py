@@ -16,13 +16,16 @@ from wherenext.models.base import Model
 from wherenext.query import ChanceQuery, NextQuery, WhereaboutsQuery
 from wherenext.server import describing, queries, schemas
 from wherenext.server.access import caller
+from wherenext.server.appraising import Appraisals
 from wherenext.server.guard import OPEN_PATH, Guard, check_token
 from wherenext.server.live import LiveModel
+from wherenext.server.page import add_page_routes
 from wherenext.server.phones import add_phone_routes
 from wherenext.server.places import add_place_routes
 from wherenext.server.problems import handle_problems
 from wherenext.server.schemas import Answer, Chance, Health, Receipt, Status, Whereabouts
 from wherenext.server.service import Service
+from wherenext.server.sessions import Sessions
 
 _NEXT = queries.for_one(NextQuery)
 _CHANCE, _USER = queries.for_one(ChanceQuery), TypeAdapter(schemas.ForUser)
@@ -53,7 +56,8 @@ def create_app(
         model: The model's class, if it is not built in. Such a model is not refitted.
     """
     check_token(token)
-    service = Service(LiveModel(path, model), refits=refit and model is None)
+    live, sessions = LiveModel(path, model), Sessions()
+    service = Service(live, refits=refit and model is None)
     app = FastAPI(
         title="wherenext",
         summary="Where people go next, when, and how surely.",
@@ -65,11 +69,12 @@ def create_app(
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.add_middleware(Guard, token=token, grant_of=service.grant_of)
+    app.add_middleware(Guard, token=token, grant_of=service.grant_of, sessions=sessions)
     handle_problems(app)
     _add_routes(app, service)
     add_place_routes(app, service)
     add_phone_routes(app, service)
+    add_page_routes(app, service, sessions, Appraisals(live.path, model))
     describing.add_security(app)
     return app
 

@@ -16,14 +16,15 @@ from wherenext.prediction import storage
 from wherenext.prediction.tokens import Grant
 from wherenext.server.access import Caller, caller
 from wherenext.server.problems import log_failure, problem, unavailable
+from wherenext.server.sessions import Sessions
 
 MAX_BODY_BYTES = 4 * 2**20
 MIN_TOKEN_LENGTH = 16
 
 #: Only here is Basic authentication taken: a browser would repeat it for any page that asks.
 BASIC_PATH = "/owntracks"
-#: All that needs no token.
-OPEN_PATH = "/alive"
+#: All that needs no token: the liveness check, and the live page's empty frame.
+OPEN_PATH, FRAME_PATH = "/alive", "/"
 #: All that a post-only token opens.
 POSTING_PATHS = frozenset({"/fixes", "/visits", "/overland", "/osmand", BASIC_PATH})
 
@@ -63,12 +64,17 @@ class Guard:
     """Demands a token, limits the body, and keeps the data in an exception out of the log."""
 
     def __init__(
-        self, app: ASGIApp, token: str, grant_of: Callable[[bytes], Awaitable[Grant | None]]
+        self,
+        app: ASGIApp,
+        token: str,
+        grant_of: Callable[[bytes], Awaitable[Grant | None]],
+        sessions: Sessions,
     ) -> None:
         self._app, self._token, self._grant_of = app, token.encode(), grant_of
+        self._sessions = sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] == OPEN_PATH:
+        if scope["type"] == "lifespan" or scope["path"] in (OPEN_PATH, FRAME_PATH):
             return await self._app(scope, receive, send)
         try:
             who = await self._identify(scope)
@@ -87,7 +93,8 @@ class Guard:
 
     async def _identify(self, scope: Scope) -> Caller | None:
         in_url = _token_in_url(scope)
-        token = in_url or _token_in_header(scope)
+        token = in_url or token_in_header(scope)
+        token = self._sessions.token_for(token, scope["method"], scope["path"]) or token
         if not in_url and hmac.compare_digest(token, self._token):
             return Caller()
         grant = await self._grant_of(token) if token else None
@@ -101,7 +108,7 @@ def _token_in_url(scope: Scope) -> bytes:
     return dict(pairs).get("token", "").encode()
 
 
-def _token_in_header(scope: Scope) -> bytes:
+def token_in_header(scope: Scope) -> bytes:
     authorization: bytes = dict(scope["headers"]).get(b"authorization", b"")
     scheme, _, token = authorization.partition(b" ")
     if scheme.lower() == b"bearer":

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 
 from wherenext.prediction.predictor import Predictor
 
@@ -22,16 +22,20 @@ def is_due(predictor: Predictor) -> bool:
 
 
 async def refit(path: Path) -> None:
-    """Run `wherenext refit`. Cancelling this ends it.
+    await run_aside("wherenext", "refit", str(path))
+
+
+async def run_aside(module: str, *arguments: str, given: bytes = b"") -> bytes:
+    """Run a module on what is `given`, and return what it prints. Cancelling this ends it.
 
     A process of its own can yield the processor to requests, and gives its memory back.
     """
-    command = [sys.executable, "-P", "-m", "wherenext", "refit", str(path)]
-    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stderr=PIPE)
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE)
     try:
         with suppress(AttributeError, OSError):  # not every system has priorities
             os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
-        _, notes = await process.communicate()
+        printed, notes = await process.communicate(given)
     finally:
         if process.returncode is None:
             process.terminate()
@@ -39,4 +43,6 @@ async def refit(path: Path) -> None:
     if status := process.returncode:
         # Any other message is not ours, and may quote the data.
         why = notes.decode(errors="replace").splitlines()[-1] if status == _REFUSED else ""
-        raise ChildProcessError(f"`wherenext refit` ended with status {status}. {why}")
+        name = " ".join([module, *arguments[:1]])
+        raise ChildProcessError(f"`{name}` ended with status {status}. {why}")
+    return printed

@@ -6,7 +6,8 @@ const streetView = history.state?.streetView;
 if (streetView) {
   history.replaceState(null, "");
 } else {
-  const policy = { httpEquiv: "Content-Security-Policy", content: "img-src data:" };
+  const content = "img-src data:; connect-src 'self'";
+  const policy = { httpEquiv: "Content-Security-Policy", content };
   document.head.append(Object.assign(document.createElement("meta"), policy));
 }
 

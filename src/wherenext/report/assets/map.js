@@ -1,131 +1,217 @@
+// Draws the person's routes and places, and links them with the lists, both ways.
 "use strict";
 
-const NEXT_COLOUR = "#e8590c";
-const LABELLED_PLACES = 12;
+const STEPS_A_DEGREE = 100_000;
+const [SHORT_TRIP_M, NEARBY_M] = [4_000, 30_000];
+const WORTH_A_WIDER_VIEW = 0.1;
 
-// Leaflet reads a string as HTML, so users' text goes in as a node.
-function text(content, className = "") {
-  return Object.assign(document.createElement("span"), { textContent: content, className });
+let layers; // what the page's JSON holds, with `places` as a Map by id
+let map, drawing, ring;
+let pins = [];
+let chosenId = null;
+
+function readLayers() {
+  const read = JSON.parse(byId("layers")?.textContent ?? '{"places": [], "next": []}');
+  const places = new Map(read.places.map((place) => [place.id, place]));
+  const next = read.next.map((one, index) => Object.assign(places.get(one.id), one, { rank: index + 1 }));
+  const located = read.places.filter((place) => place.at);
+  const underWay = read.onTheWay && { id: null, at: read.onTheWay, title: "on the way", visits: 0 };
+  const origin = places.get(read.last);
+  const seen = { origin, last: underWay || origin };
+  return { ...read, ...seen, inOrder: read.places, places, located, next: next.filter((one) => one.at) };
 }
 
-// Bends to the right of travel, so that the way there and the way back are two lines.
-function arc([fromLat, fromLon], [toLat, toLon]) {
-  const narrowing = Math.cos((fromLat * Math.PI) / 180);
-  const [north, east] = [toLat - fromLat, toLon - fromLon];
-  return Array.from({ length: 25 }, (_, step) => {
-    const along = step / 24;
-    const aside = 0.3 * along * (1 - along);
-    return [
-      fromLat + along * north - aside * east * narrowing,
-      fromLon + along * east + (aside * north) / narrowing,
-    ];
-  });
+// Keeps both sides of the 180th meridian together.
+function unwrapped([lat, lon]) {
+  const centre = layers.located[0].at[1];
+  return L.latLng(lat, lon - 360 * Math.round((lon - centre) / 360));
 }
 
-function drawMoves(map, moves) {
-  for (const { from, to, count } of moves.toReversed()) {
-    const strength = Math.sqrt(count / moves[0].count);
-    const style = { color: "#5b6b86", weight: 0.5 + 4 * strength, opacity: 0.15 + 0.3 * strength };
-    L.polyline(arc(from.at, to.at), style)
-      .bindTooltip(text(`${from.title} → ${to.title}: ${count} times`), { sticky: true })
-      .addTo(map);
-  }
+function apartM(one, other) {
+  return one.at && other.at ? unwrapped(one.at).distanceTo(unwrapped(other.at)) : Infinity;
 }
 
-function drawWaysAhead(map, last, next) {
-  for (const { at, probability } of last ? next : []) {
-    const style = { color: NEXT_COLOUR, weight: 1 + 4 * probability, dashArray: "2 8" };
-    L.polyline(arc(last.at, at), { ...style, interactive: false }).addTo(map);
-  }
-}
-
-function drawPlaces(map, places) {
-  for (const { at, title, visits, colour, isLast } of places.toReversed()) {
-    const radius = 4 + 12 * Math.sqrt(visits / places[0].visits);
-    const outline = { color: isLast ? "#172033" : "white", weight: isLast ? 3 : 1.5 };
-    L.circleMarker(at, { radius, fillColor: colour, fillOpacity: 0.9, ...outline })
-      .bindTooltip(text(`${title}: ${visits} ${visits === 1 ? "visit" : "visits"}`))
-      .addTo(map);
-  }
-}
-
-function pin(map, at, content) {
-  const icon = L.divIcon({ html: content, className: "pin", iconSize: [0, 0] });
-  L.marker(at, { icon, interactive: false, keyboard: false }).addTo(map);
-  return content;
-}
-
-// Labels come in order of importance, and one that would cover an earlier one is hidden.
-function drawLabels(map, places, next) {
-  const others = places.filter((place) => !next.some(({ at }) => `${at}` === `${place.at}`));
-  const labels = [
-    ...others.filter((place) => place.isLast),
-    ...next,
-    ...others.filter((place) => !place.isLast).slice(0, LABELLED_PLACES),
-  ].map(({ at, title, rank }) =>
-    pin(map, at, rank ? text(`${rank} · ${title}`, "label next") : text(title, "label")),
-  );
-  const overlap = (a, b) =>
-    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-  const declutter = () => {
-    const taken = [];
-    for (const label of labels) {
-      const box = label.getBoundingClientRect();
-      const isFree = !taken.some((other) => overlap(box, other));
-      label.style.visibility = isFree ? "visible" : "hidden";
-      if (isFree) taken.push(box);
+function drawLines() {
+  for (const steps of layers.routes) {
+    const points = [];
+    for (let at = 0, lat = 0, lon = 0; at < steps.length; at += 2) {
+      [lat, lon] = [lat + steps[at], lon + steps[at + 1]];
+      points.push(unwrapped([lat / STEPS_A_DEGREE, lon / STEPS_A_DEGREE]));
     }
-  };
-  map.on("zoomend", declutter);
-  declutter();
+    const isUnderWay = layers.onTheWay && steps === layers.routes.at(-1);
+    const style = isUnderWay ? { className: "trip", weight: 3 } : { className: "route", weight: 1.5 };
+    L.polyline(points, { ...style, interactive: false }).addTo(drawing);
+  }
+  for (const [one, other, count] of layers.moves) {
+    const ends = [layers.inOrder[one].at, layers.inOrder[other].at];
+    const style = { className: "route", weight: 4 * Math.sqrt(count / layers.moves[0][2]) + 0.5 };
+    if (ends.every(Boolean)) L.polyline(ends.map(unwrapped), { ...style, interactive: false }).addTo(drawing);
+  }
+  const [first] = layers.next;
+  if (first?.rank === 1 && layers.last?.at) {
+    const style = { className: "way", weight: 2.5, dashArray: "1 7", interactive: false };
+    L.polyline([layers.last.at, first.at].map(unwrapped), style).addTo(drawing);
+  }
 }
 
-function offerBusySites(map, busy, cellM) {
-  const style = { color: "#2f6fde", weight: 1, fillOpacity: 0.12 };
-  const sites = busy.map(({ at, title, arrivals }) =>
-    (cellM ? L.rectangle(L.latLng(at).toBounds(cellM), style) : L.circleMarker(at, style))
-      .bindTooltip(text(`${title}: ${arrivals.toFixed(1)} arrivals expected`), { sticky: true }),
-  );
-  const group = L.featureGroup(sites);
-  document.getElementById("busy")?.addEventListener("change", ({ target }) => {
-    if (!target.checked) return group.remove();
-    group.addTo(map).bringToBack();
-    map.fitBounds(group.getBounds().extend(map.getBounds()));
+function radiusOf(place) {
+  const most = Math.max(layers.located[0].visits, 1);
+  return Math.max(3 + 9 * Math.sqrt(place.visits / most), place.rank || place === layers.last ? 6 : 0);
+}
+
+function drawPlaces() {
+  const inOrder = new Set([...layers.next, layers.last, ...layers.located].filter((one) => one?.at));
+  for (const place of [...inOrder].reverse()) {
+    const kind = place.rank ? "next" : place === layers.last ? "last" : "";
+    const className = `place colour-${place.colour ?? "none"} ${kind}`;
+    L.circleMarker(unwrapped(place.at), { radius: radiusOf(place), className })
+      .bindTooltip(element("bdi", "", place.title))
+      .on("click", () => choose(place.id))
+      .addTo(drawing)
+      .getElement()
+      .setAttribute("tabindex", -1); // a tooltip would make each a Tab stop; the lists reach them
+  }
+}
+
+function drawLabels() {
+  const coloured = layers.located.filter((place) => place.colour !== null);
+  const [first, ...others] = layers.next;
+  const labelled = new Set([first, layers.last, ...others, ...coloured].filter((place) => place?.at));
+  pins = [...labelled].map((place, number) => {
+    const isLast = place === layers.last;
+    const label = element("span", `label ${place.rank || isLast ? "boxed" : ""}`);
+    if (place.rank) label.append(element("span", "rank", place.rank));
+    if (isLast) label.append(element("span", "here", layers.isThere ? "Here" : "Last seen"));
+    label.append(element("bdi", "", place.title));
+    label.dataset.rank = place.rank ?? "";
+    const [pin, leader] = [element("span", "pin"), element("span", "leader")];
+    pin.append(leader, label);
+    leader.hidden = !(place.rank || isLast);
+    const icon = L.divIcon({ html: pin, className: "", iconSize: [0, 0] });
+    L.marker(unwrapped(place.at), { icon, keyboard: false, zIndexOffset: -1000 * number })
+      .on("click", () => choose(place.id))
+      .addTo(drawing);
+    return { label, leader, radius: radiusOf(place), isNext: !leader.hidden };
   });
 }
 
-function offerStreets(map, { tiles, credit }) {
-  const button = document.getElementById("streets");
+function frame(places) {
+  const padding = map.getSize().x < 500 ? [40, 48] : [80, 60];
+  map.fitBounds(places.map((place) => unwrapped(place.at)), { padding, maxZoom: 16, animate: false });
+}
+
+// A far place that is unlikely would shrink all the others to a dot.
+function frameNext() {
+  const sure = [layers.next[0], layers.last].filter((place) => place?.at);
+  if (!sure.length) return frame(layers.located);
+  const reachM = Math.max(NEARBY_M, 2 * apartM(sure[0], sure.at(-1)));
+  const isWanted = (place) => apartM(sure[0], place) <= reachM || place.probability >= WORTH_A_WIDER_VIEW;
+  const origin = [layers.origin].filter((place) => place?.at && apartM(sure[0], place) <= SHORT_TRIP_M);
+  frame([...sure, ...origin, ...layers.next.filter(isWanted)]);
+}
+
+function mark(shape, title, note) {
+  ring?.remove();
+  ring = shape?.addTo(map);
+  byId("chosen").replaceChildren(element("bdi", "title", title), " ", element("bdi", "", note));
+}
+
+function choose(id) {
+  const place = layers.places.get(id);
+  chosenId = place ? id : null;
+  for (const row of document.querySelectorAll("[data-row]")) {
+    if (row.dataset.row === chosenId) row.setAttribute("aria-current", "true");
+    else row.removeAttribute("aria-current");
+  }
+  const edit = byId("edit-chosen");
+  if (edit) Object.assign(edit, { hidden: !place?.visits }).dataset.edit = id;
+  if (!place?.at) return mark(null, "", "");
+  const style = { radius: radiusOf(place) + 6, className: "ring", interactive: false };
+  const visits = place.visits && `${place.visits} ${place.visits === 1 ? "visit" : "visits"}`;
+  const facts = [place.share && `${place.share} likely next`, visits, place.note];
+  mark(L.circleMarker(unwrapped(place.at), style), place.title, facts.filter(Boolean).join(" · "));
+}
+
+function bringIntoView(at) {
+  if (!map.getBounds().pad(-0.05).contains(at) || map.getZoom() < 11) {
+    map.setView(at, Math.max(map.getZoom(), 13), { animate: false });
+  }
+  byId("where").scrollIntoView({ block: "nearest" });
+}
+
+function offerStreets({ tiles, host, openstreetmap }) {
+  const [button, note] = [byId("streets"), byId("street-note")];
+  const isOpenStreetMap = openstreetmap !== undefined;
+  // OpenStreetMap refuses a request with no Referer, and a file has none to send.
+  if (isOpenStreetMap && location.protocol === "file:") return;
+  button.hidden = false;
   if (!streetView) {
+    note.textContent = `With streets, ${host} sees your IP address and the area that you look at.`;
     button.onclick = () => reloadWithStreets({ centre: map.getCenter(), zoom: map.getZoom() });
     return;
   }
-  L.tileLayer(tiles, { attribution: credit, maxZoom: 19, className: "streets" }).addTo(map);
-  document.getElementById("no-streets").hidden = location.protocol !== "file:";
-  button.textContent = "Hide street map";
+  const credit = '© <a href="https://www.openstreetmap.org/copyright">OpenStreetMap</a> contributors';
+  const streets = L.tileLayer(tiles, { attribution: isOpenStreetMap ? credit : host, maxZoom: 19 });
+  const complain = () => {
+    note.textContent = `Streets could not be loaded from ${host}.`;
+    note.className = "problem";
+  };
+  // A refusal may come as a picture, which loads like any tile. Only a fetch shows its status.
+  const check = ({ tile }) => fetch(tile.src).then((reply) => reply.ok || complain(), () => {});
+  streets.on("tileerror", complain).once("tileload", check).addTo(map);
+  button.textContent = "Hide streets";
   button.onclick = () => location.reload();
 }
 
-function drawMap(element) {
-  const { places, moves, next, busy, cellM } = JSON.parse(element.dataset.layers);
-  const options = { zoomSnap: 0.25, maxZoom: 19, scrollWheelZoom: false };
-  const map = L.map(element, options);
+function createMap(container) {
+  // On a touch screen one finger scrolls the page, and two move the map.
+  const dragging = !matchMedia("(pointer: coarse)").matches;
+  map = L.map(container, { zoomSnap: 0.25, maxZoom: 19, scrollWheelZoom: false, dragging });
   map.attributionControl.setPrefix(false);
-  map.once("focus", () => map.scrollWheelZoom.enable());
-  if (streetView) {
-    map.setView(streetView.centre, streetView.zoom);
-  } else {
-    const near = places.filter((place) => place.isNear);
-    const framed = (near.length ? near : places).map((place) => place.at);
-    map.fitBounds(framed, { padding: [44, 44], maxZoom: 16 });
-  }
+  map.on("focus", () => map.scrollWheelZoom.enable()).on("blur", () => map.scrollWheelZoom.disable());
+  if (streetView) map.setView(streetView.centre, streetView.zoom);
+  else frameNext();
   L.control.scale({ imperial: false }).addTo(map);
-  drawMoves(map, moves);
-  drawWaysAhead(map, places.find((place) => place.isLast), next);
-  drawPlaces(map, places);
-  drawLabels(map, places, next);
-  offerBusySites(map, busy, cellM);
-  offerStreets(map, element.dataset);
+  drawing = L.layerGroup().addTo(map);
+  map.on("moveend", () => arrangeLabels(container, pins)).on("resize", frameNext);
+  byId("frame-next").onclick = frameNext;
+  byId("frame-all").onclick = () => frame(layers.located);
+  offerStreets(container.dataset);
 }
 
-drawMap(document.getElementById("map"));
+// The live page calls this again after each change. The view stays, unless the forecast has moved.
+function drawMap() {
+  const story = () => `${layers?.next[0]?.id} ${layers?.last?.at}`;
+  const [before, container] = [story(), byId("map")];
+  layers = readLayers();
+  if (map && map.getContainer() !== container) {
+    map.remove();
+    [map, pins] = [null, []];
+  }
+  if (!container) return;
+  if (!map) createMap(container);
+  else if (story() !== before) frameNext();
+  drawing.clearLayers();
+  drawLines();
+  drawPlaces();
+  drawLabels();
+  arrangeLabels(container, pins);
+  if (chosenId !== null) choose(chosenId);
+}
+
+document.addEventListener("click", ({ target }) => {
+  const { place, site } = target.closest("[data-place], [data-site]")?.dataset ?? {};
+  if (place !== undefined) {
+    choose(place);
+    bringIntoView(unwrapped(layers.places.get(place).at));
+  } else if (site) {
+    const { at, sideM } = JSON.parse(site);
+    const [centre, style] = [unwrapped(at), { className: "ring", interactive: false }];
+    const shape = sideM ? L.rectangle(centre.toBounds(sideM), style) : L.circleMarker(centre, style);
+    choose(null);
+    mark(shape, target.textContent, target.closest("p").querySelector("small").textContent);
+    bringIntoView(centre);
+  }
+});
+
+drawMap();
