@@ -3,7 +3,8 @@ import pytest
 from places.traces import HOUR, SETTINGS, fit, history, path
 
 from wherenext.places import Diary, extend
-from wherenext.places.cleaning import Trace
+from wherenext.places.cleaning import Received, Trace
+from wherenext.places.following import Checkpoint, Passage
 from wherenext.places.stays import chained
 from wherenext.places.trips import NO_TRIPS, thinned
 from wherenext.simulate import simulate
@@ -11,7 +12,9 @@ from wherenext.simulate import simulate
 
 def kept(time_s, north_m, east_m):
     trace = Trace(time_s * 1.0, np.asarray(north_m) / 111_195, np.asarray(east_m) / 111_195)
-    return thinned(NO_TRIPS, [trace], chained()).time_s.tolist()
+    every = np.ones(len(time_s), bool)
+    passage = Passage(Checkpoint(), chained(), Received.of(trace), every, ~every)
+    return thinned(NO_TRIPS, [passage], chained()).time_s.tolist()
 
 
 def test_a_turn_is_kept_sooner_than_a_straight():

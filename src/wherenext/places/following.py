@@ -42,9 +42,14 @@ class Passage(NamedTuple):
     unused: Flags
 
     @property
+    def used(self) -> Flags:
+        """Which fixes show the way that the person went."""
+        return self.carried & ~self.unused
+
+    @property
     def trace(self) -> Trace:
         """The way that the person went."""
-        return self.fixes.trace.take(self.carried & ~self.unused)
+        return self.fixes.trace.take(self.used)
 
 
 def follow(fixes: Received, start: Checkpoint, settings: PlaceSettings) -> Passage:

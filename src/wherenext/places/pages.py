@@ -50,11 +50,10 @@ def unpacked(page: bytes) -> Page:
 
 def _flattened(part: Any) -> list[float]:
     """Return the numbers in nested tuples."""
-    return (
-        [number for each in part for number in _flattened(each)]
-        if isinstance(part, tuple)
-        else [part]
-    )
+    numbers: list[float] = []
+    for each in part:
+        numbers += _flattened(each) if isinstance(each, tuple) else [each]
+    return numbers
 
 
 def _shaped(like: Any, numbers: Iterator[float]) -> Any:

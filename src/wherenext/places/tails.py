@@ -146,9 +146,7 @@ def advance(
     # The last fix of a phone that may only be pausing is still a point of its trip.
     is_pause = present.resting_from_s > start.detector.listener.latest.time_s
     kept = tail.trips.take(tail.trips.time_s <= held[0].start.time_s)
-    trips = thinned(
-        kept, [each.trace for each in passages], as_stays(stays[: len(stays) - is_pause])
-    )
+    trips = thinned(kept, passages, as_stays(stays[: len(stays) - is_pause]))
     tail = tail._replace(
         stays=stays,
         trips=trips,
@@ -168,7 +166,9 @@ def _cuts(time_s: Floats, horizon_s: float, room: float) -> tuple[int, list[int]
     affordable = min(len(time_s) - room, int(np.searchsorted(time_s, time_s[-1] - HOUR_S)))
     wanted = max(int(np.searchsorted(time_s, horizon_s)), affordable)
     starts = starts[np.searchsorted(starts, wanted, side="right") - 1 :]
-    return int(starts[0]), sorted({0, *starts.tolist()})
+    # Only the last page need be short: a late fix has all those after its own redone anyway.
+    daily = starts[np.unique(time_s[starts] // DAY_S, return_index=True)[1]]
+    return int(starts[0]), sorted({0, *daily.tolist(), int(starts[-1])})
 
 
 def _expired(tail: Tail, count: int, settings: PlaceSettings) -> Tail:
