@@ -7,6 +7,7 @@ from places.traces import DAY, SETTINGS, fit, history, path, spans
 
 from wherenext.places import Diary, extend, fitting, tails
 from wherenext.places.cleaning import Dropped
+from wherenext.places.pages import unpacked
 from wherenext.simulate import simulate
 
 TOWNS = {
@@ -98,7 +99,7 @@ def test_a_whole_older_export_is_worked_in_once(monkeypatch, kind, longest_backl
 def test_a_fit_keeps_a_bounded_number_of_fixes_in_few_bytes(monkeypatch):
     monkeypatch.setattr(fitting, "KEPT_FIXES", 4000)
     pages = fit(TOWNS["logger"].fixes).tails["pages"].explode(empty_as_null=False)
-    assert 20 <= len(pages) <= 22
+    assert 4000 <= sum(len(unpacked(page).fixes.time_s) for page in pages) <= 4400
     assert pages.bin.size().sum() < 8 * 4400
 
 
