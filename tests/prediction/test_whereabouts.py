@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from commuting import DAYS, at, commute, commuter
+from commuting import DAYS, at, commute, commuter, fixes_along
 from making import sequence
 
 import wherenext as wn
@@ -28,6 +28,15 @@ def test_a_week_of_a_commuter():
     assert "Tuesdays" in likeliest[24 + 18]["description"]
     assert "Saturdays" in likeliest[5 * 24 + 11]["description"]
     assert likeliest[24 + 8]["place"] is None  # on the way to work
+
+
+def test_a_traveller_stays_the_night_in_a_hotel():
+    lisbon = (38.714, -9.139)
+    predictor = commuter(fixes_along([(24 * DAYS + 39, lisbon), (24 * DAYS + 46, lisbon)]))
+    hotel = predictor.answer("me")["here"]
+    night = predictor.whereabouts("me", hours=6, every=HOUR, place=hotel)
+    assert night.height == 6
+    assert night["probability"].min() > 0.65
 
 
 def test_the_probabilities_of_each_time_are_ranked_and_sum_to_one():

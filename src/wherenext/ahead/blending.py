@@ -35,6 +35,7 @@ _TERMS = {
     Vote.is_here: (0.6, 1.0, 0.5, 0.2, 0.1),
     Vote.still_here: (0.2, 1.0, 0.8, 0.5, 0.3),
     Vote.days_here: (1.0, 0.5, 0.5, 0.5, 0.5),
+    Vote.days_here_first: (0.1, 0.7, 0.7, 0.7, 0.7),
     Vote.next_share: (0.05, 0.7, 0.4, 0.1, 0.0),
     Vote.too_soon: (1.0, -1.5, -1.5, -1.5, -1.5),
     Vote.km_far: (20.0, -1.5, -1.5, -1.5, -1.0),

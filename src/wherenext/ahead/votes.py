@@ -44,11 +44,12 @@ class Vote(Signal):
     is_here = "1 if the person is there now."
     still_here = "If so, the share of the precedents in which they have not left by then."
     days_here = "If so, the days that they have spent there."
+    days_here_first = "The same, if they have never been there before."
     next_share = "Its probability of being next, times that of having arrived."
     too_soon = "Well over 1 if the usual time for the way there is far more than there is."
     km_far = "How much more than 100 km away it is."
     is_elsewhere = "1 for elsewhere."
-    new_odds = "For elsewhere, the squared odds of a new next place, once they have left."
+    new_odds = "For elsewhere, the squared odds that they have left, and for a new place."
     once_only_share = "For elsewhere, the `kind_share` of places that were visited once."
 
 
@@ -200,9 +201,10 @@ def _describe(
         tally[outcome, Vote.next_share] = places.is_next[low + outcome] * arrived
         tally[outcome, Vote.km_far] = km - 100 if km > 100 else 0
         if places.visits[low + outcome] == 1:
+            tally[outcome, Vote.days_here_first] = tally[outcome, Vote.days_here]
             elsewhere[Vote.once_only_share] += tally[outcome, Vote.kind_share]
-    has_left = 1 - waiting if person.ongoing else 1.0
-    elsewhere[Vote.new_odds] = has_left * (is_new / (1.02 - is_new)) ** 2
+    is_new *= 1 - waiting if person.ongoing else 1.0
+    elsewhere[Vote.new_odds] = (is_new / (1.02 - is_new)) ** 2
 
 
 @inner
