@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import wherenext as wn
-from wherenext.prediction.ledger import informed
+from wherenext.prediction.informing import informed
 from wherenext.signals.world import Context, World
 
 MONDAY = datetime(2024, 3, 4, tzinfo=UTC)

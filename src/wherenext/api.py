@@ -24,8 +24,9 @@ from wherenext.models.registry import DEFAULT
 from wherenext.personal import is_personal, refuse_claims
 from wherenext.places import Diary, Observed, PlaceSettings, observe, settle
 from wherenext.prediction import sources
+from wherenext.prediction.informing import informed, with_names
 from wherenext.prediction.learning import learn
-from wherenext.prediction.ledger import Ledger, informed, with_names
+from wherenext.prediction.ledger import Ledger
 from wherenext.prediction.predictor import Predictor
 from wherenext.prediction.provenance import Provenance
 from wherenext.readers import Source

@@ -6,7 +6,7 @@ import pytest
 from making import MONDAY, next_signals, sequence
 
 import wherenext as wn
-from wherenext.prediction.ledger import informed
+from wherenext.prediction.informing import informed
 from wherenext.signals.memory import MAX_CANDIDATES
 from wherenext.signals.needs import FAMILIES
 from wherenext.signals.world import Context, World

@@ -1,6 +1,7 @@
 """People's visits, with what is needed to add more, and the summaries of them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -53,6 +54,32 @@ class Diary:
     def empty(cls) -> Self:
         """Return a diary of nobody."""
         return cls(*(schema.to_frame() for schema in (VISITS, ANCHORS, TAILS, EDITS, OWN_NAMES)))
+
+    @classmethod
+    def joined(cls, diaries: Sequence[Self]) -> Self:
+        """Return the diaries of different people as one."""
+        if len(diaries) == 1:
+            return diaries[0]
+        parts = map(pl.concat, zip(*(diary.parts for diary in diaries), strict=True))
+        return cls(*(part.sort("user", maintain_order=True).rechunk() for part in parts))
+
+    @property
+    def parts(self) -> list[pl.DataFrame]:
+        """Every frame, in order."""
+        return [getattr(self, part.name) for part in fields(self)]
+
+    def of(self, user: str) -> Self:
+        """Return one person's diary, without copying it."""
+
+        def theirs(part: pl.DataFrame) -> pl.DataFrame:
+            users = part["user"]
+            return part[users.search_sorted(user, "left") : users.search_sorted(user, "right")]
+
+        return type(self)(*map(theirs, self.parts))
+
+    def without(self, users: list[str]) -> Self:
+        """Return everybody else's diary."""
+        return type(self)(*(part.filter(~pl.col("user").is_in(users)) for part in self.parts))
 
 
 def with_waypoints(known: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:

@@ -6,8 +6,8 @@ people aside, and the index is rebuilt when a query would read something that it
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from wherenext import localtime, privacy, readers
 from wherenext import places as placing
+from wherenext import privacy
 from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
 from wherenext.calendars import utc_day
 from wherenext.gazetteer import Details, Gazetteer, shared_details
@@ -25,13 +25,11 @@ from wherenext.places import Diary, PlaceSettings, edits
 from wherenext.prediction.details import show
 from wherenext.prediction.hiding import hidden_keys
 from wherenext.signals.needs import Needs
-from wherenext.signals.social import mutual
 from wherenext.signals.timeline import Timeline
 from wherenext.signals.world import Context, World
 from wherenext.tables import History, seconds
 
 _FEW_PEOPLE = 8
-_PARTS = [part.name for part in fields(Diary)]
 
 
 class People(NamedTuple):
@@ -89,8 +87,8 @@ class Ledger:
     def merge(self) -> None:
         """Bring the people who were set aside back into the table."""
         if self._changed:
-            others = _without(self._diary, list(self._changed))
-            self.reset(_joined([others, *(change.diary for change in self._changed.values())]))
+            others = self._diary.without(list(self._changed))
+            self.reset(Diary.joined([others, *(change.diary for change in self._changed.values())]))
 
     @cached_property
     def world(self) -> World:
@@ -130,7 +128,7 @@ class Ledger:
         if not few:
             self.reset(placing.extend(self.diary, history, settings, dropped, latest))
         elif people:
-            before = _joined([self._diary_of(user) for user in people])
+            before = Diary.joined([self._diary_of(user) for user in people])
             after = placing.extend(before, history, settings, dropped, latest)
             self.visit_count += after.visits.height - before.visits.height
             self._note_crowd_change(before.visits, after.visits)
@@ -138,7 +136,7 @@ class Ledger:
             for user in people:
                 old = self._changed.get(user)
                 known = (old.gazetteer or old.earlier) if old else None
-                self._changed[user] = _Changed(_slice(after, user), earlier=known)
+                self._changed[user] = _Changed(after.of(user), earlier=known)
         return dict(+dropped)
 
     def _note_crowd_change(self, before: pl.DataFrame, after: pl.DataFrame) -> None:
@@ -160,7 +158,7 @@ class Ledger:
 
     def forget(self, user: str) -> list[str]:
         """Remove a person, and return the places that nobody else has visited."""
-        theirs, rest = _slice(self.diary, user).visits["place"], _without(self.diary, [user])
+        theirs, rest = self.diary.of(user).visits["place"], self.diary.without([user])
         friends = self.context.friends.filter(pl.col("user") != user, pl.col("friend") != user)
         community = self.context.community.copy()
         community[np.arange(len(community)) == self.context.users.codes.get(user, NONE)] = NONE
@@ -173,7 +171,7 @@ class Ledger:
     def knows(self, user: str) -> bool:
         """Tell whether anything at all is held about a person."""
         diary, friends = self._diary_of(user), self.context.friends["user"]
-        return any(getattr(diary, part).height for part in _PARTS) or user in friends
+        return any(part.height for part in diary.parts) or user in friends
 
     def has_places(self, user: str) -> bool:
         """Tell whether a person has personal places, or fixes that will give some."""
@@ -185,7 +183,7 @@ class Ledger:
         return diary.visits.height, next(iter(placing.presence(diary)["last_seen"]), None)
 
     def _diary_of(self, user: str) -> Diary:
-        return self._changed[user].diary if user in self._changed else _slice(self._diary, user)
+        return self._changed[user].diary if user in self._changed else self._diary.of(user)
 
     def everybody(self) -> People:
         """Return everybody who has a visit, in the order of their ids."""
@@ -292,34 +290,8 @@ def declared_homes(diary: Diary) -> list[str]:
     return edits.stated(diary).filter(privacy.is_called_home("label", "name"))["place"].to_list()
 
 
-def informed(
-    context: Context, friends: Any, weather: Any, country: str | None, min_people: int | None = None
-) -> Context:
-    """Return a context with more friendships and weather, from files or frames, or new settings."""
-    if min_people is not None:
-        context = replace(context, min_people=privacy.check_min_people(min_people))
-    if country:
-        localtime.days_off(country.upper(), 2000, 2000)  # refuses an unknown country
-        context = replace(context, country=country.upper())
-    if friends is not None:
-        edges = pl.concat([context.friends, readers.read_friends(friends)])
-        context = replace(context, friends=mutual(edges))
-    if weather is not None:
-        rows = pl.concat([context.weather, readers.read_weather(weather)])
-        context = replace(context, weather=rows.unique("start", keep="last").sort("start"))
-    return context
-
-
 def _presence(diary: Diary) -> pl.DataFrame:
     return placing.presence(diary).with_columns(seconds("last_seen"), seconds("resting_from"))
-
-
-def with_names(known: pl.DataFrame, names: Any) -> pl.DataFrame:
-    """Return names with more, from a file or frame. A new one replaces that of its spot."""
-    if names is None:
-        return known
-    both = pl.concat([known, readers.read_names(names)])
-    return both.unique(["lat", "lon"], keep="last", maintain_order=True)
 
 
 def _alone(
@@ -336,23 +308,3 @@ def _alone(
 
 def _latest(diary: Diary) -> float:
     return float(diary.visits.select(seconds("start").max()).fill_nan(0).item() or 0)
-
-
-def _slice(diary: Diary, user: str) -> Diary:
-    def rows(frame: pl.DataFrame) -> pl.DataFrame:
-        users = frame["user"]
-        return frame[users.search_sorted(user, "left") : users.search_sorted(user, "right")]
-
-    return Diary(*(rows(getattr(diary, part)) for part in _PARTS))
-
-
-def _without(diary: Diary, users: list[str]) -> Diary:
-    return Diary(*(getattr(diary, part).filter(~pl.col("user").is_in(users)) for part in _PARTS))
-
-
-def _joined(diaries: Iterable[Diary]) -> Diary:
-    first, *rest = diaries = list(diaries)
-    if not rest:
-        return first
-    parts = (pl.concat([getattr(diary, part) for diary in diaries]) for part in _PARTS)
-    return Diary(*(frame.sort("user", maintain_order=True).rechunk() for frame in parts))

@@ -20,8 +20,9 @@ from wherenext.personal import without_claims
 from wherenext.places import Diary, PlaceSettings, edits, recluster
 from wherenext.prediction import journal, sources, storage
 from wherenext.prediction.answering import Answering
+from wherenext.prediction.informing import informed, with_names
 from wherenext.prediction.learning import Fitted, learn
-from wherenext.prediction.ledger import Ledger, declared_homes, informed, with_names
+from wherenext.prediction.ledger import Ledger, declared_homes
 from wherenext.prediction.packing import pack, unpack
 from wherenext.prediction.provenance import Provenance, check_replaceable
 from wherenext.prediction.tokens import Tokens
