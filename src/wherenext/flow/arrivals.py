@@ -11,7 +11,7 @@ from wherenext.arrays import Floats, Ints, plain
 from wherenext.calendars import local_calendar, read_clocks
 from wherenext.errors import InputError
 from wherenext.flow.sites import at_sites
-from wherenext.flow.slots import Times, weekends
+from wherenext.flow.slots import Slotted, weekends
 from wherenext.flow.traffic import Traffic
 from wherenext.tables import seconds
 
@@ -99,9 +99,9 @@ class Arrivals:
         pairs = np.repeat(time_zones, len(instants)), np.tile(instants, len(time_zones))
         return read_clocks(self.calendar, *pairs).reshape(len(time_zones), len(instants))
 
-    def times(self, time_zone: Ints, clock: np.ndarray) -> Times:
+    def times(self, time_zone: Ints, clock: np.ndarray) -> Slotted:
         """Return clocks as slots. A holiday is a day off that is not part of the weekend."""
-        return Times.of(clock, clock["day_off"] & ~self._is_weekend[time_zone, clock["weekday"]])
+        return Slotted.of(clock, clock["day_off"] & ~self._is_weekend[time_zone, clock["weekday"]])
 
 
 def _moves(visits: pl.DataFrame, since: datetime) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -8,7 +8,7 @@ import polars as pl
 from wherenext.arrays import Floats
 from wherenext.flow import level
 from wherenext.flow.arrivals import Arrivals, Events
-from wherenext.flow.slots import SLOTS, Blur, Times, fading, nearness
+from wherenext.flow.slots import SLOTS, Blur, Slotted, fading, nearness
 from wherenext.localtime import HOUR_S
 from wherenext.tables import seconds
 
@@ -79,7 +79,7 @@ class Pace:
         self.passed = then * lifts[: len(then)]
 
 
-def _rhythm(by_slot: Floats, passed: Times, weight: Floats) -> Floats:
+def _rhythm(by_slot: Floats, passed: Slotted, weight: Floats) -> Floats:
     exposure = np.bincount(passed.slot.ravel(), (weight * passed.weight).ravel(), SLOTS)
     near, assumed = nearness(_CROWD), _PRIOR_H * by_slot.sum() / exposure.sum()
     return np.asarray((by_slot @ near + assumed) / (exposure @ near + _PRIOR_H))

@@ -9,7 +9,7 @@ from wherenext.arrays import Floats, Ints
 from wherenext.flow import intervals, rhythm
 from wherenext.flow.arrivals import Arrivals, Events
 from wherenext.flow.pace import Pace
-from wherenext.flow.slots import SLOTS, Times, fading
+from wherenext.flow.slots import SLOTS, Slotted, fading
 from wherenext.localtime import DAY_S, HOUR_S
 
 _CHUNK = 20_000
@@ -66,7 +66,7 @@ class _Rates:
         self.by_size = streams[np.argsort(-self.share[streams], kind="stable")]
         self.priors = self._priors(times, age_days)
 
-    def _priors(self, times: Times, age_days: Floats) -> Floats:
+    def _priors(self, times: Slotted, age_days: Floats) -> Floats:
         """Foretell the last weeks from those before, for streams of every size."""
         tried = self.by_size[:: len(self.by_size) // _TRIED_STREAMS + 1]
         held_days = min(_TRIAL_DAYS, age_days[0] / 3)
@@ -98,7 +98,7 @@ class _Rates:
             counts[rows] = hourly.reshape(len(rows), bins, -1).sum(axis=2)
         return np.asarray(counts * self.share[streams, None])
 
-    def _by_time_zone(self, streams: Ints, instants: Floats) -> Iterator[tuple[Ints, Times]]:
+    def _by_time_zone(self, streams: Ints, instants: Floats) -> Iterator[tuple[Ints, Slotted]]:
         time_zones, number = np.unique(self.arrivals.time_zone[streams], return_inverse=True)
         for which, clock in enumerate(self.arrivals.clocks(time_zones, instants)):
             times, in_zone = (

@@ -16,16 +16,16 @@ _HAUNT_DAYS = 30.0
 _HOLIDAY_WEIGHT = 0.02
 
 
-class Times(NamedTuple):
+class Slotted(NamedTuple):
     """Some instants as slots."""
 
     slot: Ints
     is_holiday: Flags
 
     @staticmethod
-    def of(clock: np.ndarray, is_holiday: Flags) -> "Times":
+    def of(clock: np.ndarray, is_holiday: Flags) -> "Slotted":
         parts = clock["day_off"], clock["weekday"], clock["hour"].astype(np.int64)
-        return Times(np.asarray(np.ravel_multi_index(parts, _SHAPE, mode="clip")), is_holiday)
+        return Slotted(np.asarray(np.ravel_multi_index(parts, _SHAPE, mode="clip")), is_holiday)
 
     @property
     def if_working(self) -> Ints:
