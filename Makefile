@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 KERNEL_TESTS := $(addprefix tests/,signals models places timing flow prediction readers)
 
 .PHONY: demo test test-bounds check docs
@@ -8,12 +9,12 @@ demo: .venv/installed
 	$(BIN)/wherenext demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
 
 # Kernels read outside an array silently unless they are compiled to check.
 test-bounds: .venv/installed-dev
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.venv/numba-bounds" \
-		$(BIN)/pytest $(KERNEL_TESTS)
+		$(PYTEST) $(KERNEL_TESTS)
 
 docs: .venv/installed
 	$(BIN)/python docs/list_signals.py
