@@ -166,6 +166,20 @@ def test_no_route_leads_to_from_or_past_a_hidden_place():
     assert "Work" not in body(sketch(predictor, "0"))[0]
 
 
+def test_no_route_breaks_off_near_a_hidden_place():
+    def walk(hour, *lats):
+        times = [MONDAY + hour * HOUR + timedelta(minutes=2 * step) for step in range(len(lats))]
+        return pl.DataFrame({"user": "u", "time": times, "lat": lats, "lon": 8.0})
+
+    there, away, far = [50.0] * 20, [50.05] * 20, [50.1] * 20
+    fixes = [walk(0, *there, 50.02, 50.04, *away, 50.07, 50.08, *far)]
+    fixes += [walk(30, 50.005, 50.015, 50.025, 50.035, *away)]  # found 550 m from the hidden place
+    predictor = wn.fit(pl.concat(fixes), "markov-1")
+    assert 50.005 in predictor.routes_of("u")["lat"]
+    predictor.hide_place("u", predictor.visits["place"][0])
+    assert predictor.routes_of("u")["lat"].to_list() == pytest.approx([50.05, 50.07, 50.08, 50.1])
+
+
 def test_the_file_is_its_owners_only(page, tmp_path):
     page.save(tmp_path / "report.html")
     assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600

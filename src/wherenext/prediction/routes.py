@@ -1,5 +1,7 @@
 """A person's trips as routes to show, without those that would give away a hidden place."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +12,8 @@ from wherenext.tables import instants
 
 #: A trip that comes this near a hidden place may hold a stop there that was too short for a visit.
 _CLOSE_M = 200
+#: So may one that falls silent this near, for this long: a receiver is slow to find itself again.
+_LOOSE_END_M, _SILENCE = 1000, timedelta(minutes=10)
 
 
 def shown_routes(diary: Diary, hidden: pl.DataFrame) -> pl.DataFrame:
@@ -26,11 +30,16 @@ def shown_routes(diary: Diary, hidden: pl.DataFrame) -> pl.DataFrame:
     stays = visits.drop_nulls(["end", "lat"])
     departures = stays.select(route + 1, pl.col("end").alias("time"), "lat", "lon")
     arrivals = stays.select(route, pl.col("start").alias("time"), "lat", "lon")
-    routes = pl.concat([departures, points, arrivals]).filter(route.is_in(number.tolist()))
+    parts = departures, points.with_columns(is_fix=True), arrivals
+    routes = pl.concat(parts, how="diagonal").filter(route.is_in(number.tolist()))
+    routes = routes.sort("route", "time", maintain_order=True)
 
     there = visits.join(hidden, on="place", how="semi")["route"].to_list()
     routes = routes.filter(~route.is_in(there), ~(route - 1).is_in(there))
+    before, after = (pl.col("time").diff(step).abs() > _SILENCE for step in (1, -1))
+    is_loose_end = pl.col("is_fix") & (before.fill_null(True) | after.fill_null(True))
+    reach_m = pl.when(is_loose_end).then(_LOOSE_END_M).otherwise(_CLOSE_M)
     for lat, lon in hidden.select("lat", "lon").drop_nulls().iter_rows():
-        nearest_m = metres_between(pl.lit(lat), pl.lit(lon)).min().over(route)
-        routes = routes.filter(nearest_m > _CLOSE_M)
-    return routes.sort("route", "time", maintain_order=True)
+        is_clear = metres_between(pl.lit(lat), pl.lit(lon)) > reach_m
+        routes = routes.filter(is_clear.all().over(route))
+    return routes.drop("is_fix")

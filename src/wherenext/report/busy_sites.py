@@ -78,7 +78,7 @@ def busiest(predictor: Predictor, person: Person, day: date) -> BusySites | None
 
 
 def _cell_title(cell: dict[str, Any], person: Person) -> str:
-    """Name the person's main place in a cell, or else say how it lies from their main place."""
+    """Name the person's main place in a cell, or else say how it lies from home or work."""
     located = person.places.drop_nulls("lat")
     inside = located.filter(
         pl.col("lat").is_between(cell["south"], cell["north"]),
@@ -88,6 +88,9 @@ def _cell_title(cell: dict[str, Any], person: Person) -> str:
         return f"Around {named['title'][0]}"
     if located.is_empty():
         return f"Around {cell['lat']:.3f}, {cell['lon']:.3f}"
-    mark = located.sort(pl.col("label").ne_missing("home"), maintain_order=True).row(0, named=True)
+    marks = located.drop_nulls("label").sort(
+        metres_between(pl.lit(cell["lat"]), pl.lit(cell["lon"]))
+    )
+    mark = (marks if marks.height else located).row(0, named=True)
     way = bearings(*np.array([[cell["lat"]], [cell["lon"]], [mark["lat"]], [mark["lon"]]]))[0]
     return shortened(f"The area {way} {mark['label'] or mark['name'] or 'the most visited place'}")

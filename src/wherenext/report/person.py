@@ -35,6 +35,7 @@ class Person:
     visits: pl.DataFrame
     places: pl.DataFrame
     routes: pl.DataFrame
+    last_fix: datetime | None
 
     @classmethod
     def of(cls, predictor: Predictor, user: str) -> "Person":
@@ -43,7 +44,7 @@ class Person:
         visits = predictor.visits_of(user).with_columns(pl.when(is_shown).then("place"))
         words = [called(place) for place in places.iter_rows(named=True)]
         places = places.hstack(pl.DataFrame(words, dict.fromkeys(_WORDS, pl.String)))
-        return cls(user, visits, places, predictor.routes_of(user))
+        return cls(user, visits, places, predictor.routes_of(user), predictor.presence(user)[1])
 
     @cached_property
     def titles(self) -> dict[str, str]:
