@@ -128,7 +128,7 @@ class Ledger:
         if not few:
             self.reset(placing.extend(self.diary, history, settings, dropped, latest))
         elif people:
-            before = Diary.joined([self._diary_of(user) for user in people])
+            before = Diary.joined([self.diary_of(user) for user in people])
             after = placing.extend(before, history, settings, dropped, latest)
             self.visit_count += after.visits.height - before.visits.height
             self._note_crowd_change(before.visits, after.visits)
@@ -170,19 +170,19 @@ class Ledger:
 
     def knows(self, user: str) -> bool:
         """Tell whether anything at all is held about a person."""
-        diary, friends = self._diary_of(user), self.context.friends["user"]
+        diary, friends = self.diary_of(user), self.context.friends["user"]
         return any(part.height for part in diary.parts) or user in friends
 
     def has_places(self, user: str) -> bool:
         """Tell whether a person has personal places, or fixes that will give some."""
-        diary = self._diary_of(user)
+        diary = self.diary_of(user)
         return bool(diary.tails.height or diary.visits.select(is_personal().any()).item())
 
     def presence(self, user: str) -> tuple[int, datetime | None]:
-        diary = self._diary_of(user)
+        diary = self.diary_of(user)
         return diary.visits.height, next(iter(placing.presence(diary)["last_seen"]), None)
 
-    def _diary_of(self, user: str) -> Diary:
+    def diary_of(self, user: str) -> Diary:
         return self._changed[user].diary if user in self._changed else self._diary.of(user)
 
     def everybody(self) -> People:
@@ -254,7 +254,7 @@ class Ledger:
         """Return the diary and the gazetteer of one person, or of everybody."""
         if user is None:
             return self.diary, self._gazetteer
-        change = self._changed.get(user) or _Changed(self._diary_of(user))
+        change = self._changed.get(user) or _Changed(self.diary_of(user))
         if change.earlier and not change.gazetteer and change.earlier.holds_for(change.diary):
             change.gazetteer = change.earlier
         if change.gazetteer is None:

@@ -53,15 +53,17 @@ class OwnPlaces:
 
     def visits_of(self, user: str) -> pl.DataFrame:
         """Return one person's visits in time order, at no cost for the other people."""
-        return self._known(user)[0].visits
+        return self._diary_of(user).visits
 
     def routes_of(self, user: str) -> pl.DataFrame:
         """Return route, time, lat and lon for the thinned points of one person's trips.
 
         A trip to, from or close past a place that they have hidden is left out.
         """
-        diary, gazetteer = self._known(user)
-        return shown_routes(diary, gazetteer.table.filter("hidden"))
+        diary = self._diary_of(user)
+        if (hidden := hidden_places(diary)).height:
+            hidden = self._known(user)[1].table.filter("hidden")  # with their positions
+        return shown_routes(diary, hidden)
 
     def name_place(self, user: str, place: str, name: str | None) -> None:
         """Give a place a name, which replaces any other. None takes it back."""
@@ -89,10 +91,14 @@ class OwnPlaces:
         self._changing()
 
     def _known(self, user: str | None) -> tuple[Diary, Gazetteer]:
-        diary, gazetteer = self._ledger.known(None if user is None else str(user))
-        if user is not None and diary.visits.is_empty():
+        if user is not None:
+            self._diary_of(user)
+        return self._ledger.known(None if user is None else str(user))
+
+    def _diary_of(self, user: str) -> Diary:
+        if (diary := self._ledger.diary_of(str(user))).visits.is_empty():
             raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
-        return diary, gazetteer
+        return diary
 
     def own_place(self, user: str, place: str) -> str:
         """Return the id of one of a person's places."""

@@ -34,6 +34,8 @@ def shown_routes(diary: Diary, hidden: pl.DataFrame) -> pl.DataFrame:
     routes = pl.concat(parts, how="diagonal").filter(route.is_in(number.tolist()))
     routes = routes.sort("route", "time", maintain_order=True)
 
+    if hidden.is_empty():
+        return routes.drop("is_fix")
     there = visits.join(hidden, on="place", how="semi")["route"].to_list()
     routes = routes.filter(~route.is_in(there), ~(route - 1).is_in(there))
     before, after = (pl.col("time").diff(step).abs() > _SILENCE for step in (1, -1))

@@ -60,6 +60,7 @@ def assess(predictor: Predictor, user: str) -> Accuracy | None:
     if split is None:
         return None
     model, context = dataclasses.replace(predictor.model), predictor.context  # without its weights
+    vars(model)["says_when"] = False  # only places are scored, so spare this copy a fit of times
     friends = context.friends.filter(pl.all_horizontal(pl.all().is_in(chosen["user"].implode())))
     evaluation = evaluate(
         History(chosen),

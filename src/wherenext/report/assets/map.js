@@ -38,7 +38,8 @@ function drawLines() {
       [lat, lon] = [lat + steps[at], lon + steps[at + 1]];
       points.push(unwrapped([lat / STEPS_A_DEGREE, lon / STEPS_A_DEGREE]));
     }
-    const isUnderWay = layers.onTheWay && steps === layers.routes.at(-1);
+    const isLatest = layers.onTheWay && steps === layers.routes.at(-1);
+    const isUnderWay = isLatest && points.at(-1).distanceTo(unwrapped(layers.onTheWay)) < 3;
     const style = isUnderWay ? { className: "trip", weight: 3 } : { className: "route", weight: 1.5 };
     L.polyline(points, { ...style, interactive: false }).addTo(drawing);
   }
