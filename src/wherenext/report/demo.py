@@ -20,6 +20,8 @@ from wherenext.writers import write
 PEOPLE, DAYS, INTERVAL_S = 16, 45, 120
 #: Growing trees is most of the wait, and a small town gains little from more.
 TREES = 40
+#: Fitting for trips and whereabouts too would treble the wait. Both are answered without it.
+MODES = ("hidden", "live", "given")
 FIXES, MODEL, REPORT = "fixes.parquet", "town.wherenext", "report.html"
 FILES = (
     FIXES,
@@ -47,7 +49,7 @@ def run(folder: PathLike) -> Demo:
     """Simulate a town, find its visits, fit, predict, evaluate and forecast flow, into `FILES`."""
     with _filling(Path(folder)) as draft:
         town = simulate(PEOPLE, DAYS, interval_s=INTERVAL_S)
-        predictor = fit(town.fixes, Ranker(max_trees=TREES), friends=town.friends)
+        predictor = fit(town.fixes, Ranker(max_trees=TREES), friends=town.friends, modes=MODES)
         predictor.inform(names=town.places["name", "lat", "lon"])
         report = build(predictor, simulated=True)
         tables = {

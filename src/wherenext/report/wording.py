@@ -1,5 +1,7 @@
 """How the page writes numbers and times."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
@@ -39,7 +41,7 @@ class Times:
         return f"{self.clock(moment)}{self._on(moment)}"
 
     def between(self, low: datetime, high: datetime) -> str:
-        low, high = self._rounded(low), self._rounded(high)
+        low, high = self._rounded(low, math.floor), self._rounded(high, math.ceil)
         if low.date() == high.date():
             return f"between {self.clock(low)} and {self.near(high)}"
         return f"between {self.clock(low)} on {self._day(low)} and {self.near(high)}"
@@ -54,8 +56,8 @@ class Times:
         part = next(words for until, words in _PARTS_OF_A_DAY if hour < until)
         return f"{part}{self._on(likeliest)}"
 
-    def _rounded(self, moment: datetime) -> datetime:
-        instant_s = round(moment.timestamp() / _FIVE_MINUTES_S) * _FIVE_MINUTES_S
+    def _rounded(self, moment: datetime, whole: Callable[[float], int] = round) -> datetime:
+        instant_s = whole(moment.timestamp() / _FIVE_MINUTES_S) * _FIVE_MINUTES_S
         return datetime.fromtimestamp(instant_s, self.zone)
 
     def _days_on(self, moment: datetime) -> int:

@@ -1,14 +1,14 @@
 """A predictor kept in step with its file and journal, which other processes may write too."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
 
 from wherenext import places
-from wherenext.errors import UnknownUserError
+from wherenext.errors import InputError, UnknownUserError
 from wherenext.files import PathLike
 from wherenext.models.base import Model
 from wherenext.prediction import editing, storage
@@ -129,16 +129,20 @@ class LiveModel:
             self.predictor.answer(user, explain=True)
 
     def _rehearse(self) -> None:
-        """Load the kernels that a first post would wait for, on a person who is thrown away."""
+        """Load the kernels that a first post or page would wait for. Nothing of it is kept."""
         diary, noon = places.Diary.empty(), datetime(2020, 1, 1, 12, tzinfo=UTC)
         for hours in ([0, 0.2], [9, 9.2], [4, 4.2]):  # some are late
             times = [noon + timedelta(hours=hour) for hour in hours]
             fixes = pl.DataFrame({"user": "", "time": times, "lat": 1 + hours[0] / 100, "lon": 1.0})
             diary = places.extend(diary, as_history(fixes), self.predictor.settings)
-        if not self.predictor.visit_count:
-            spare = Predictor.load(self.path, self._model)
-            spare.update(as_history(diary.visits))
-            spare.answer("", explain=True)
+        asked = self.predictor
+        if not asked.visit_count:
+            asked = Predictor.load(self.path, self._model)
+            asked.update(as_history(diary.visits))
+            asked.answer("", explain=True)
+        for user in asked.users[:1]:
+            with suppress(InputError):  # check-ins, or a model that does not say when
+                asked.whereabouts(user, hours=1)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

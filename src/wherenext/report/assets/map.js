@@ -3,7 +3,7 @@
 
 const STEPS_A_DEGREE = 100_000;
 const [SHORT_TRIP_M, NEARBY_M] = [4_000, 30_000];
-const WORTH_A_WIDER_VIEW = 0.1;
+const LIKELY = 0.1; // enough for a line to the first choice, or a wider view
 
 let layers; // what the page's JSON holds, with `places` as a Map by id
 let map, drawing, ring;
@@ -49,7 +49,7 @@ function drawLines() {
     if (ends.every(Boolean)) L.polyline(ends.map(unwrapped), { ...style, interactive: false }).addTo(drawing);
   }
   const [first] = layers.next;
-  if (first?.rank === 1 && layers.last?.at) {
+  if (first?.rank === 1 && first.probability >= LIKELY && layers.last?.at) {
     const style = { className: "way", weight: 2.5, dashArray: "1 7", interactive: false };
     L.polyline([layers.last.at, first.at].map(unwrapped), style).addTo(drawing);
   }
@@ -106,7 +106,7 @@ function frameNext() {
   const sure = [layers.next[0], layers.last].filter((place) => place?.at);
   if (!sure.length) return frame(layers.located);
   const reachM = Math.max(NEARBY_M, 2 * apartM(sure[0], sure.at(-1)));
-  const isWanted = (place) => apartM(sure[0], place) <= reachM || place.probability >= WORTH_A_WIDER_VIEW;
+  const isWanted = (place) => apartM(sure[0], place) <= reachM || place.probability >= LIKELY;
   const origin = [layers.origin].filter((place) => place?.at && apartM(sure[0], place) <= SHORT_TRIP_M);
   frame([...sure, ...origin, ...layers.next.filter(isWanted)]);
 }
