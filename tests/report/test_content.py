@@ -19,7 +19,7 @@ from wherenext.report.page import sketch
 from wherenext.report.person import called
 from wherenext.report.plan import steadied
 from wherenext.report.week import usual_week
-from wherenext.report.wording import Times
+from wherenext.report.wording import TimeWords
 from wherenext.simulate import simulate, simulate_checkins
 
 HOUR = timedelta(hours=1)
@@ -87,7 +87,7 @@ def test_old_or_thin_data_or_somewhere_new_is_the_headline(page):
     ],
 )
 def test_a_time_is_no_sharper_than_its_interval(hours, words):
-    assert Times(UTC, MONDAY).roughly(*(MONDAY + timedelta(hours=h) for h in hours)) == words
+    assert TimeWords(UTC, MONDAY).roughly(*(MONDAY + timedelta(hours=h) for h in hours)) == words
 
 
 def test_accuracy_is_that_of_evaluate(page, town):

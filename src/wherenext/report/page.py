@@ -16,7 +16,7 @@ from wherenext.report.appraisal import Appraisal, appraise
 from wherenext.report.next_places import NextPlaces, next_places
 from wherenext.report.person import Person
 from wherenext.report.plan import PlannedDay, plan_days
-from wherenext.report.wording import Times
+from wherenext.report.wording import TimeWords
 
 #: With fewer visits, or visits on fewer days, the headline is that the history is thin.
 ENOUGH_VISITS, ENOUGH_DAYS = 30, 7
@@ -86,7 +86,7 @@ class Report:
             is_thin=person.visits.height < ENOUGH_VISITS or person.days < ENOUGH_DAYS,
             has_map=any(place["at"] for place in layers["places"]),
             tomorrow=self.tomorrow,
-            times=Times(person.zone, self.ahead.as_of),
+            times=TimeWords(person.zone, self.ahead.as_of),
             week=usual,
             weekdays=list(calendar.day_name),
             colours=colours,

@@ -17,7 +17,7 @@ _PARTS_OF_A_DAY = (
 
 
 @dataclass(frozen=True)
-class Times:
+class TimeWords:
     """Words times in a zone. A file is read later, so none is called today or tomorrow."""
 
     zone: tzinfo
