@@ -1,8 +1,7 @@
 """Numba decorators, with a cache that cannot go stale.
 
-Numba checks only the file of a cached function, not those of its callees. So the cache folder is
-named after every kernel source that the function may call: those in its own folder and those at
-the top of the package. A kernel must not call into any other folder.
+Numba checks only the file of a cached function, not its callees or types. So the cache folder is
+named after all of the package's source.
 """
 
 import functools
@@ -26,7 +25,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    folder = _cache_folder(_PACKAGE)
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
         compiled = numba.njit(**_OPTIONS)(function)
@@ -66,13 +65,11 @@ class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
 
 
 @functools.cache
-def _cache_folder(sources: Path) -> str:
-    """Return where to cache the kernels of a source folder, or "" if nowhere is writable."""
-    digest = hashlib.sha256(Path(__file__).read_bytes())
-    for path in sorted({*_PACKAGE.glob("*.py"), *sources.glob("*.py")}):
-        text = path.read_bytes()
-        if b"wherenext.compiled" in text:
-            digest.update(text)
+def _cache_folder(package: Path) -> str:
+    """Return where to cache a package's kernels, or "" if nowhere is writable."""
+    digest = hashlib.sha256()
+    for path in sorted(package.rglob("*.py")):
+        digest.update(path.relative_to(package).as_posix().encode() + path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("wherenext")
     folder = Path(root, digest.hexdigest()[:16])
     try:
