@@ -62,14 +62,17 @@ def find_visits(
 
 
 def find_diary(
-    source: Source | Predictor, places: PlaceSettings | None, split: Split | None = None
+    source: Source | Predictor,
+    places: PlaceSettings | None,
+    split: Split | None = None,
+    for_updates: bool = False,
 ) -> Diary:
-    """Return the visits with what `update` needs, and no summary of the places."""
+    """Return the visits and trips, and no summary of the places."""
     held = sources.predictor_in(source)
     places = sources.place_settings(places, held)
     if held is not None and split is None:
         return replace(held.diary, visits=held.history.visits)
-    observed = _observe(held.unplaced_history if held else source, places, split)
+    observed = _observe(held.unplaced_history if held else source, places, split, for_updates)
     if split is not None:
         return split_visits(observed, places, split)[0]
     return settle(observed, places, is_training(observed.visits))
@@ -109,7 +112,7 @@ def fit(
     places, named = sources.place_settings(places, held), _names(names, held)
     context = informed(_context(held), friends, weather, country, min_people)
     with execution.running_on(client):
-        diary = held.diary if held else find_diary(source, places)
+        diary = held.diary if held else find_diary(source, places, for_updates=True)
         training = is_training(diary.visits).to_numpy()
         if not training.any():
             raise InputError("No visit has the role `train`. Mark some, or drop the role column.")
@@ -192,10 +195,13 @@ def load(path: PathLike, model: type[Model] | None = None) -> Predictor:
 
 
 def _observe(
-    source: Source | Predictor, places: PlaceSettings, split: Split | None = None
+    source: Source | Predictor,
+    places: PlaceSettings,
+    split: Split | None,
+    for_updates: bool = False,
 ) -> Observed:
     boundary(split)  # a bad split is refused before the long work
-    observed = observe(sources.read(source), places)
+    observed = observe(sources.read(source), places, for_updates)
     owners = functools.cache(lambda: {*observed.tails["user"], *_owners(observed.visits)})
     refuse_claims(observed.visits, lambda user: user in owners())
     if observed.visits.is_empty():

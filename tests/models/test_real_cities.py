@@ -14,7 +14,7 @@ MODELS = [RANKER, f"{RANKER}:communities=true", "mdc-mcm:communities=true"]
 MODELS += [name.replace("-N", "-2") for name in BUILT_IN if name != "ranker"]
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="The SNAP check-ins are not in ../shared/data.")
+@pytest.mark.skipif(not DATA.is_dir(), reason="the SNAP check-ins are not distributed")
 @pytest.mark.parametrize(
     ("city", "friends"),
     [

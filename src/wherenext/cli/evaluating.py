@@ -82,7 +82,7 @@ def show(evaluation: "wn.Evaluation") -> None:
     typer.echo(
         f"Split: {settings['split']}.\nQueries: {settings['query']}.\n"
         f"Places: {settings['places']}. Holidays: {', '.join(settings['countries']) or 'none'}.\n"
-        f"{data['visits']:,} visits by {data['people']:,} people; "
+        f"{data['visits']:,} visits by {_people(data['people'])}; "
         f"{data['training_visits']:,} train.\n"
         f"Of the targets, {data['new_place_share']:.1%} are at a place new to the person, and "
         f"{data['untrained_share']:.1%} are by people with no training data."
@@ -129,7 +129,7 @@ def _show_whereabouts(rows: list[dict[str, Any]]) -> None:
 
 def _show_scores(evaluation: "wn.Evaluation", kind: str, title: str) -> None:
     scores = evaluation.scores.filter(targets=kind).to_dicts()
-    typer.echo(f"\n{title}: {scores[0]['count']:,} by {scores[0]['people']:,} people.", nl=False)
+    typer.echo(f"\n{title}: {scores[0]['count']:,} by {_people(scores[0]['people'])}.", nl=False)
     if not scores[0]["count"]:
         typer.echo()
         return
@@ -154,3 +154,7 @@ def _show_scores(evaluation: "wn.Evaluation", kind: str, title: str) -> None:
             for row in scores
         ),
     )
+
+
+def _people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"

@@ -50,13 +50,16 @@ class _Reduced(NamedTuple):
     dropped: Dropped
 
 
-def observe(history: History, settings: PlaceSettings) -> Observed:
-    """Clean a history and reduce its fixes to stays, a shard at a time."""
+def observe(history: History, settings: PlaceSettings, for_updates: bool = True) -> Observed:
+    """Clean a history and reduce its fixes to stays, a shard at a time.
+
+    Recent fixes are kept only `for_updates`.
+    """
     dropped = Dropped()
     visits = given.tidy(well_dated(history.visits, dropped), settings.radius_m, dropped)
     observed = Observed(visits.with_columns(settled="start"))
     if history.shards:
-        room = KEPT_FIXES / len(history.shards)
+        room = for_updates * KEPT_FIXES / len(history.shards)
         shards = list(execution.run(_reduce, history.shards, settings, room, label="Finding stays"))
         dropped = sum((shard.dropped for shard in shards), dropped)
         stays = given.not_given(pl.concat(shard.stays for shard in shards), visits)

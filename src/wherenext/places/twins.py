@@ -90,7 +90,8 @@ def _pairs(anchors: pl.DataFrame, visits: pl.DataFrame, radius_m: float) -> pl.D
     most_moves = pl.min_horizontal("visits", "visits_twin") * _MOST_MOVES_A_VISIT
     pairs = pairs.join(_straight_moves(visits), on=[*_KEY, "twin"], how="left")
     pairs = pairs.filter(pl.col("moves").fill_null(0) <= most_moves)
-    at = stays.drop_nulls("lat").partition_by(_KEY, as_dict=True)
+    paired = stays.drop_nulls("lat").join(pairs, on=_KEY, how="semi", maintain_order="left")
+    at = paired.partition_by(_KEY, as_dict=True)
     is_close = [
         radii <= _SURE_RADII or _gap_m(at.get((user, place)), at.get((user, twin))) <= radius_m
         for user, place, twin, radii in pairs["user", "place", "twin", "radii"].iter_rows()

@@ -1,6 +1,8 @@
 """Microsoft's Geolife: PERSON/Trajectory/TRACK.plt, with six lines of header and UTC times."""
 
+import io
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +19,7 @@ from wherenext.readers.shared.tidy import tidy
 from wherenext.tables import INSTANT, Shard
 
 _HEADER_LINES = 6
+_HEADER = re.compile(rb"(?:.*\n){%d}" % _HEADER_LINES)
 _COLUMNS = ("lat", "lon", "zero", "altitude", "days", "date", "time")
 _LAYOUT = delimited.Layout(_COLUMNS, ",", _HEADER_LINES, quote=None)
 
@@ -53,13 +56,12 @@ def _person(parts: Sequence[str], owner: str) -> str:
     return parts[-3] if len(parts) > 2 and parts[-2].lower() == "trajectory" else owner
 
 
-def _load(user: str, names: Sequence[str]) -> pl.DataFrame:
+def _load(user: str, paths: Sequence[str]) -> pl.DataFrame:
     """Parse all of a person's files straight into the columns that the frame will own."""
     from wherenext.readers.formats import plt_lines
 
-    paths = [Path(name) for name in names]
     with inputs.naming(f"the files of {user}"):
-        sizes_bytes = [path.stat().st_size for path in paths]
+        sizes_bytes = list(map(os.path.getsize, paths))
     # The pages that are never written to take no memory.
     room = sum(sizes_bytes) // plt_lines.MIN_LINE_BYTES + len(paths)
     points = plt_lines.Points(np.empty(room, np.int64), np.empty(room), np.empty(room))
@@ -69,12 +71,13 @@ def _load(user: str, names: Sequence[str]) -> pl.DataFrame:
         free = plt_lines.Points(points.time_us[done:], points.lat[done:], points.lon[done:])
         count = plt_lines.parse(_body(path, size_bytes), free)
         if count < 0:
-            with inputs.naming(str(path)):
-                irregular += read(next(inputs.walk(path)), Origin(str(path), Reading(), user))
+            with inputs.naming(path):
+                irregular += read(next(inputs.walk(Path(path))), Origin(path, Reading(), user))
         counts.append(max(count, 0))
         done += counts[-1]
 
-    tracks = pl.Series([path.stem for path in paths], dtype=pl.Categorical)
+    stems = (path.rpartition(os.sep)[2].rpartition(".")[0] for path in paths)
+    tracks = pl.Series(list(stems), dtype=pl.Categorical)
     fixes = pl.DataFrame(
         {
             "time": pl.Series(points.time_us[:done]).cast(INSTANT),
@@ -86,12 +89,13 @@ def _load(user: str, names: Sequence[str]) -> pl.DataFrame:
     return shards.join([fixes.with_columns(user=pl.lit(user, pl.Categorical)), *irregular])
 
 
-def _body(path: Path, size_bytes: int) -> NDArray[np.uint8]:
+def _body(path: str, size_bytes: int) -> NDArray[np.uint8]:
     """Return the lines below the header, the last of them with a newline too."""
-    with inputs.naming(str(path)), path.open("rb") as stream:
-        header = [stream.readline() for _ in range(_HEADER_LINES)]
-        body = stream.read(max(size_bytes - stream.tell(), 0))
-    if not header[-1]:
+    with inputs.naming(path), io.FileIO(path) as stream:
+        content = stream.read(size_bytes)
+    if content and not content.endswith(b"\n"):
+        content += b"\n"
+    if not (header := _HEADER.match(content)):
         problem = "the header is cut short. Remove the file, or copy it again."
-        raise Origin(str(path), Reading()).error(header.index(b"") + 1, problem)
-    return np.frombuffer(body + b"\n" if body and not body.endswith(b"\n") else body, np.uint8)
+        raise Origin(path, Reading()).error(content.count(b"\n") + 1, problem)
+    return np.frombuffer(content, np.uint8, offset=header.end())

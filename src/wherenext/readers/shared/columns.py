@@ -63,9 +63,15 @@ def match(
             found[ours] = theirs if theirs in alike else alike[0]
     free = {simplify(name): name for name in reversed(names) if name not in found.values()}
     for ours, usual in vocabulary.items():
-        if ours not in found and (best := next((n for n in usual.split() if n in free), None)):
-            found[ours] = free[best]
+        ranks = _ranks(usual)
+        if ours not in found and not ranks.keys().isdisjoint(free):
+            found[ours] = free[min(ranks.keys() & free, key=ranks.__getitem__)]
     return found
+
+
+@lru_cache
+def _ranks(usual: str) -> dict[str, int]:
+    return {name: rank for rank, name in enumerate(usual.split())}
 
 
 def lacks(origin: Origin, wanted: list[str], names: Iterable[str], cure: str) -> NoLocationsError:
