@@ -25,7 +25,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    folder = _cache_folder(_PACKAGE)
+    folder = _cache_folder()
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
         compiled = numba.njit(**_OPTIONS)(function)
@@ -65,11 +65,11 @@ class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
 
 
 @functools.cache
-def _cache_folder(package: Path) -> str:
-    """Return where to cache a package's kernels, or "" if nowhere is writable."""
+def _cache_folder() -> str:
+    """Return where to cache kernels, or "" if nowhere is writable."""
     digest = hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        digest.update(path.relative_to(package).as_posix().encode() + path.read_bytes())
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(path.relative_to(_PACKAGE).as_posix().encode() + path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("wherenext")
     folder = Path(root, digest.hexdigest()[:16])
     try:

@@ -192,18 +192,19 @@ def _describe(
     here = tally[person.outcome[last - person.first] if person.ongoing else person.elsewhere]
     here[Vote.is_here], here[Vote.still_here] = 1, waiting
     here[Vote.days_here] = person.ongoing * (person.now - person.timeline.start[last]) / DAY_S
+    has_left = 1 - waiting if person.ongoing else 1.0
     is_new, there_is_s = 1.0, ahead_s + _slack_s(person)
     for outcome in range(person.elsewhere):
         km = places.km[low + outcome]
         is_new -= places.is_next[low + outcome] * (places.visits[low + outcome] > 0)
         tally[outcome, Vote.too_soon] = (_HURRY * usual_s(km) / there_is_s) ** 4
-        arrived = (1 - waiting if person.ongoing else 1.0) / (1 + (usual_s(km) / ahead_s) ** 3)
+        arrived = has_left / (1 + (usual_s(km) / ahead_s) ** 3)
         tally[outcome, Vote.next_share] = places.is_next[low + outcome] * arrived
         tally[outcome, Vote.km_far] = km - 100 if km > 100 else 0
         if places.visits[low + outcome] == 1:
             tally[outcome, Vote.days_here_first] = tally[outcome, Vote.days_here]
             elsewhere[Vote.once_only_share] += tally[outcome, Vote.kind_share]
-    is_new *= 1 - waiting if person.ongoing else 1.0
+    is_new *= has_left
     elsewhere[Vote.new_odds] = (is_new / (1.02 - is_new)) ** 2
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from wherenext.arrays import Floats
 from wherenext.models.base import Training
-from wherenext.models.terms import distance_exponent, lacking, min_max, steps_km
+from wherenext.models.terms import distance_exponent, min_max, steps_km
 from wherenext.models.tuning import Tuned
 from wherenext.signals.needs import Batch, Needs
 
@@ -47,9 +47,6 @@ class MdcMcm(Tuned):
     def untuned(self) -> dict[str, float]:
         corrections = (*CORRECTIONS, "community") if self.communities else CORRECTIONS
         return CHAIN | dict.fromkeys(corrections, 0.0)
-
-    def absent(self, training: Training) -> list[str]:
-        return lacking(training)
 
     def learn(self, training: Training) -> None:
         self.weights["exponent"] = np.array([distance_exponent(steps_km(training))])

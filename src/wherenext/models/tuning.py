@@ -15,6 +15,7 @@ import numpy as np
 from wherenext.arrays import Flags, Floats, Ints, Singles, offsets
 from wherenext.errors import InputError
 from wherenext.models.base import Model, Training
+from wherenext.models.terms import lacking
 from wherenext.signals.needs import Batch
 
 _HELD_OUT = 1 / 3
@@ -61,12 +62,8 @@ class Tuned(Model):
     def terms(self, batch: Batch) -> Sequence[Floats]:
         """Return each term of every candidate, in the order of `untuned`."""
 
-    def absent(self, training: Training) -> list[str]:
-        """Name the terms for which the data has nothing to offer."""
-        return []
-
     def fit(self, training: Training) -> None:
-        absent = self.absent(training)
+        absent = lacking(training)
         settled = {**self.coefficients, **dict.fromkeys(absent, 0.0)}
         values = np.array([settled.get(*term) for term in self.untuned.items()], np.float64)
         free = [n for n, name in enumerate(self.untuned) if n > 0 and name not in settled]

@@ -19,7 +19,7 @@ from wherenext.models.base import Training
 from wherenext.models.rivals.geography import Geography, position_of
 from wherenext.models.rivals.lookups import by_code
 from wherenext.models.rivals.rival import Rival
-from wherenext.models.terms import arrivals, from_logs, lacking
+from wherenext.models.terms import arrivals, from_logs
 from wherenext.signals.needs import Batch
 
 REGION_KM = 40.0
@@ -50,9 +50,6 @@ class Fmc(Rival):
     @property
     def untuned(self) -> dict[str, float]:
         return {"taste": 1.0, "sequence": 1.0, "distance": 4.0}
-
-    def absent(self, training: Training) -> list[str]:
-        return lacking(training)
 
     def learn(self, training: Training) -> None:
         world, rows, random = training.world, arrivals(training), np.random.default_rng(0)

@@ -18,7 +18,7 @@ from wherenext.models.rivals.counts import blend, popularity
 from wherenext.models.rivals.geography import Geography, kernel_density, position_of
 from wherenext.models.rivals.neighbours import friendships
 from wherenext.models.rivals.sparse_rows import Rows
-from wherenext.models.terms import from_logs, lacking, over_maximum
+from wherenext.models.terms import from_logs, over_maximum
 from wherenext.signals.needs import Batch
 
 _FLOOR = 1e-4
@@ -31,9 +31,6 @@ class Lore(Amc):
     @property
     def untuned(self) -> dict[str, float]:
         return super().untuned | {"distance": 1.0, "friends": 1.0, "popularity": 1.0}
-
-    def absent(self, training: Training) -> list[str]:
-        return lacking(training)
 
     def learn(self, training: Training) -> None:
         self.weights = Geography.learn(training)

@@ -15,7 +15,7 @@ from wherenext.models.rivals.geography import Geography, log_power_law
 from wherenext.models.rivals.neighbours import check_ins, friendships, most_alike, shared_places
 from wherenext.models.rivals.rival import Rival
 from wherenext.models.rivals.sparse_rows import Rows
-from wherenext.models.terms import from_logs, lacking, over_maximum
+from wherenext.models.terms import from_logs, over_maximum
 from wherenext.signals.needs import Batch
 
 #: How much two friends' closeness owes to their common friends. The rest is common places.
@@ -29,9 +29,6 @@ class Usg(Rival):
     @property
     def untuned(self) -> dict[str, float]:
         return {"neighbours": 0.8, "friends": 0.1, "distance": 0.1}
-
-    def absent(self, training: Training) -> list[str]:
-        return lacking(training)
 
     def learn(self, training: Training) -> None:
         visited, friends = check_ins(training).sign(), friendships(training)
