@@ -53,12 +53,16 @@ class Memory(NamedTuple):
 
 
 @allocating
-def start(timeline: Timeline, first: int, stop: int) -> Memory:
-    """Make room for the visits in rows `first` to `stop`."""
+def count_places(timeline: Timeline, first: int, stop: int) -> int:
+    """Count the different places in rows `first` to `stop`."""
     distinct = new_index(stop - first)
     for row in range(first, stop):
         enter(distinct, timeline.place[row])
-    places = distinct.size[0]
+    return int(distinct.size[0])
+
+
+@allocating
+def start(steps: int, places: int) -> Memory:
     totals = np.zeros(1, _TOTALS)
     totals[0].current = NONE
     return Memory(
@@ -67,7 +71,7 @@ def start(timeline: Timeline, first: int, stop: int) -> Memory:
         np.zeros(places, np.float64),
         np.zeros(places, LINK),
         nones(FREQUENT_PLACES),
-        np.zeros(stop - first, _STEP),
+        np.zeros(steps, _STEP),
         np.zeros(MAX_CANDIDATES, _CANDIDATE),
         totals,
     )
@@ -82,8 +86,7 @@ def absorb(memory: Memory, timeline: Timeline, row: int) -> None:
     if is_new:
         own.place, own.category = timeline.place[row], NONE
         own.last_step = own.candidate = NONE
-    if is_new or not math.isnan(timeline.lat[row]):
-        own.lat, own.lon = timeline.lat[row], timeline.lon[row]
+        own.lat = own.lon = math.nan
     if timeline.category[row] != NONE:
         own.category = timeline.category[row]
     step.slot, step.earlier = slot, own.last_step
@@ -92,6 +95,15 @@ def absorb(memory: Memory, timeline: Timeline, row: int) -> None:
     promote(memory.frequent, memory.visits, slot)
     totals.current = move_to_front(memory.recency, totals.current, slot, is_new)
     totals.steps += 1
+    locate(memory, timeline, row)
+
+
+@inner
+def locate(memory: Memory, timeline: Timeline, row: int) -> None:
+    """Put the current place, if there is one, where its visit in this row was."""
+    current = memory.totals[0].current
+    if current != NONE and not math.isnan(timeline.lat[row]):
+        memory.own[current].lat, memory.own[current].lon = timeline.lat[row], timeline.lon[row]
 
 
 @inner

@@ -1,15 +1,17 @@
 """The one walk through each person's visits: propose candidates, compute signals, absorb.
 
 Training, evaluation, prediction and the server all come through `replay`. A query sees only the
-visits absorbed before it, so the future cannot leak.
+visits absorbed before it, so the future cannot leak. What has been absorbed may be kept, for a
+later call to go on from.
 """
 
 import math
 from typing import NamedTuple
 
-from wherenext.arrays import NONE, Ints, Singles
+from wherenext.arrays import NONE, Floats, Ints, Singles
 from wherenext.calendars import Calendar
 from wherenext.compiled import inner, kernel
+from wherenext.containers import Counter, Records
 from wherenext.privacy import Openings
 from wherenext.signals import (
     category,
@@ -61,17 +63,51 @@ class Surroundings(NamedTuple):
     openings: Openings
 
 
+class Absorbed(NamedTuple):
+    """What each family keeps of one person's visits."""
+
+    known: memory.Memory
+    chains: chain.Chain
+    moments: Records
+    habits: Records
+    rhythms: rhythm.Rhythms
+    walks: walk.Walks
+    kinds: Counter
+    skies: Floats
+    prospects: trip.Prospects
+
+
+@kernel
+def make_room(plan: Plan, steps: int, places: int) -> Absorbed:
+    """Make room for so many visits, to so many different places."""
+    return Absorbed(
+        memory.start(steps, places),
+        chain.start(steps, plan.order),
+        moment.start(steps if plan.reads_clock else 0),
+        habit.start(places if plan.habit else 0),
+        rhythm.start(places if plan.rhythm else 0),
+        walk.start(places if plan.walk else 0),
+        category.start(steps if plan.category else 0),
+        weather.start(places if plan.weather else 0),
+        trip.start(places if plan.trip else 0),
+    )
+
+
 @kernel
 def replay(
     timeline: Timeline,
     queries: Queries,
     around: Surroundings,
     plan: Plan,
+    kept: Absorbed,
     starts: Ints,
     places: Ints,
     values: Singles,
 ) -> None:
-    """Write each query's candidates to `places` and their signals to `values`, from `starts`."""
+    """Write each query's candidates to `places` and their signals to `values`, from `starts`.
+
+    If `kept` has room for any visit, the queries are of its one person, and go on from it.
+    """
     calendar, others, graph, openings = around
     query = 0
     while query < len(queries.row):
@@ -79,17 +115,12 @@ def replay(
         while stop < len(queries.row) and _continues(queries, stop):
             stop += 1
         row, user = queries.first[query], queries.user[query]
-        steps = queries.row[stop - 1] - row
-        known = memory.start(timeline, row, row + steps)
-        own = len(known.own)
-        chains = chain.start(steps, plan.order)
-        moments = moment.start(steps if plan.reads_clock else 0)
-        habits = habit.start(own if plan.habit else 0)
-        rhythms = rhythm.start(own if plan.rhythm else 0)
-        walks = walk.start(own if plan.walk else 0)
-        kinds = category.start(steps if plan.category else 0)
-        skies = weather.start(own if plan.weather else 0)
-        prospects = trip.start(own if plan.trip else 0)
+        absorbed, last = kept, queries.row[stop - 1]
+        if not len(kept.known.steps):
+            absorbed = make_room(plan, last - row, memory.count_places(timeline, row, last))
+        known, chains, moments, habits, rhythms, walks, kinds, skies, prospects = absorbed
+        row += known.totals[0].steps
+        memory.locate(known, timeline, row - 1)  # an open stay's centre moves with each fix
         polls = crowd.start(plan.new_places or plan.crowd > 0)
         circle = friends.start(graph, others, user if plan.friends else NONE)
 

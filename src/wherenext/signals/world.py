@@ -1,6 +1,7 @@
 """Everybody's visits, indexed for the replay. It is all a cache: the visits table is the truth."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ from wherenext.signals.linking import Trips, with_trips
 from wherenext.signals.logs import build_crowd
 from wherenext.signals.memory import MAX_CANDIDATES
 from wherenext.signals.needs import Batch, Needs
-from wherenext.signals.replay import Surroundings, replay
+from wherenext.signals.replay import Absorbed, Surroundings, make_room, replay
 from wherenext.signals.timeline import Queries, Timeline
 from wherenext.tables import FRIENDS, WEATHER, seconds
 from wherenext.vocabulary import Vocabulary
@@ -170,13 +171,18 @@ class World:
         ongoing = self.timeline.left[rows - 1] > now
         return queries._replace(now=now, ongoing=ongoing, day=utc_day(now))
 
-    def replay(self, queries: Queries, timeline: Timeline | None = None) -> Batch:
-        """Return the candidates and signals of a few queries, on this timeline or another."""
-        timeline, plan = timeline or self.timeline, self.needs.plan
+    def replay(
+        self, queries: Queries, timeline: Timeline | None = None, kept: Absorbed | None = None
+    ) -> Batch:
+        """Return the candidates and signals of a few queries, on this timeline or another.
+
+        `kept` holds the first visits of the queries' one person, and absorbs the rest.
+        """
+        timeline, plan, kept = timeline or self.timeline, self.needs.plan, kept or _no_room()
         starts = np.zeros(queries.size + 1, np.int64)
         places = np.empty(queries.size * MAX_CANDIDATES, np.int64)
         values = np.empty((len(places), plan.width), np.float32)
-        replay(timeline, queries, self.around, plan, starts, places, values)
+        replay(timeline, queries, self.around, plan, kept, starts, places, values)
         used = starts[-1]
         found = starts, places[:used], values[:used], self.needs.columns
         return Batch(timeline, queries, *found, self.around, self.census)
@@ -189,6 +195,11 @@ class World:
         size = min(max(share, _SMALLEST_CHUNK), _LARGEST_CHUNK)
         chunks = [queries.take(slice(low, low + size)) for low in range(0, queries.size or 1, size)]
         return execution.run(_apply, chunks, self, function, *shared, label=label)
+
+
+@functools.cache
+def _no_room() -> Absorbed:
+    return make_room(Needs().plan, 0, 0)
 
 
 def _apply(queries: Queries, world: World, function: Callable[..., Result], *shared: Any) -> Result:
