@@ -25,7 +25,7 @@ def test_the_recent_chain_favours_the_latest_way_from_here():
 
 
 def test_the_usual_place_is_near_a_given_hour_and_ahead_of_a_hidden_one():
-    visits, fade = check_ins("u", "abc", [7, 23, 30]), [0.5 ** (age / 20) for age in range(3)]
+    visits, fade = check_ins("u", "abc", [7, 23, 30]), [0.5 ** (age / 50) for age in range(3)]
     votes = {"a": fade[2] * math.exp(-6), "b": fade[1] * math.exp(-2), "c": math.exp(-5)}
     assert chances("usual-at-hour", visits, at=MONDAY + timedelta(hours=49)) == shares(votes)
     votes = {"a": fade[2] * math.exp(-1 / 4), "b": fade[1] * math.exp(-17 / 4), "c": 1}

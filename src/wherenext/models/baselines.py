@@ -14,8 +14,8 @@ from wherenext.signals.needs import Batch, Needs
 
 #: The two weighted baselines read so many of a person's latest visits.
 _LATEST_VISITS = 200
-#: A visit's vote halves every 50 later visits in the chain, and every 20 by the hour.
-_CHAIN_FADING, _HOUR_FADING = 0.5 ** (1 / 50), 0.5 ** (1 / 20)
+#: A visit's vote halves every 50 later visits.
+_FADING = 0.5 ** (1 / 50)
 _FROM_ELSEWHERE = 0.05
 #: A vote falls by a factor of e over so many hours: from a given time, and ahead of now.
 _NEAR_H, _SOON_H = 1.0, 4.0
@@ -115,7 +115,7 @@ def _votes_from_here(ballot: _Ballot) -> Floats:
         for row in range(last, since - 1, -1):
             is_from_here = row > since and visited[row - 1] == visited[last]
             _cast(ballot, row, fading * (1.0 if is_from_here else _FROM_ELSEWHERE))
-            fading *= _CHAIN_FADING
+            fading *= _FADING
         _collect(ballot, query, scores)
     return scores
 
@@ -134,6 +134,6 @@ def _votes_by_hour(
             ahead_h += 24 * (ahead_h < -_SAME_H)
             apart = min(ahead_h, 24 - ahead_h) / _NEAR_H if is_given[query] else ahead_h / _SOON_H
             _cast(ballot, row, fading * math.exp(-apart))
-            fading *= _HOUR_FADING
+            fading *= _FADING
         _collect(ballot, query, scores)
     return scores
