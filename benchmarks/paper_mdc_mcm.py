@@ -91,7 +91,7 @@ def next_visit(cities: list[Path], friends: pl.DataFrame) -> Iterator[dict[str, 
         names = [name for name in result.details if name.startswith("mdc-mcm")]
         for (variant, model), name in zip(VARIANTS.items(), names, strict=True):
             line: dict[str, object] = {"city": city.name.partition(".")[0], "model": variant}
-            for row in result.scores.filter(model=name).iter_rows(named=True):
+            for row in result.scores.filter(model=name).head(2).iter_rows(named=True):  # all, moves
                 kind = row["targets"]
                 line |= {kind: row["count"], f"{kind} @1": 100 * row["acc1"]}
                 line[f"{kind} @10"] = 100 * row["acc10"]

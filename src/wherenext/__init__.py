@@ -15,9 +15,10 @@ from wherenext.models import registry as _registry
 
 _MODULES = ("flow", "places", "plot", "report", "simulate")
 _EXPORTS = {
-    "api": ["evaluate", "find_visits", "fit", "load"],
+    "api": ["candidates", "evaluate", "find_visits", "fit", "load"],
     "errors": ["InputError", "ModelFileError", "UnknownUserError"],
     "evaluation.result": ["Evaluation"],
+    "evaluation.splits": ["Split"],
     "models.base": ["Model", "Training"],
     "models.baselines": ["MostFrequent", "RecentMarkov", "RepeatLast", "UsualAtHour"],
     "places.adpc": ["ADPC"],
@@ -32,6 +33,7 @@ _EXPORTS = {
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
+    from wherenext.api import candidates as candidates
     from wherenext.api import evaluate as evaluate
     from wherenext.api import find_visits as find_visits
     from wherenext.api import fit as fit
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from wherenext.errors import ModelFileError as ModelFileError
     from wherenext.errors import UnknownUserError as UnknownUserError
     from wherenext.evaluation.result import Evaluation as Evaluation
+    from wherenext.evaluation.splits import Split as Split
     from wherenext.models.adaboost_markov import AdaboostMarkov as AdaboostMarkov
     from wherenext.models.base import Model as Model
     from wherenext.models.base import Training as Training

@@ -11,11 +11,12 @@ import polars as pl
 
 from wherenext import execution, readers
 from wherenext.errors import InputError
-from wherenext.evaluation.days_ahead import check_horizons
-from wherenext.evaluation.en_route import check_share
-from wherenext.evaluation.harness import BASELINES, Harness
+from wherenext.evaluation.candidates import MAX_QUERIES, candidate_table
+from wherenext.evaluation.harness import BASELINES, Harness, check_role
 from wherenext.evaluation.result import Evaluation
-from wherenext.evaluation.splits import Split, boundary, is_training, split_visits
+from wherenext.evaluation.scoring import USUAL, as_metrics
+from wherenext.evaluation.splits import SplitLike, as_split, is_training, split_visits
+from wherenext.evaluation.ways import Way
 from wherenext.files import PathLike
 from wherenext.gazetteer import every_place
 from wherenext.models.base import MODES, Model, check_modes
@@ -29,19 +30,15 @@ from wherenext.prediction.learning import learn
 from wherenext.prediction.ledger import Ledger
 from wherenext.prediction.predictor import Predictor
 from wherenext.prediction.provenance import Provenance
+from wherenext.query import whole_number
 from wherenext.readers import Source
+from wherenext.signals.window import Window
 from wherenext.signals.world import Context, World
 from wherenext.tables import NAMES, with_visit_ids
 
 #: A file or a frame.
 Table = PathLike | Any
 
-_QUERIES = {
-    "hidden": "time hidden, asked as the last visit ends",
-    "live": "time hidden, asked partway through the last visit",
-    "given": "time given",
-    "en-route": "time hidden, asked at {:.0%} of the time of each logged trip",
-}
 _log = logging.getLogger(__name__)
 
 
@@ -49,7 +46,7 @@ def find_visits(
     source: Source | Predictor,
     *,
     places: PlaceSettings | None = None,
-    split: Split | None = None,
+    split: SplitLike | None = None,
     names: Table | None = None,
     client: Any = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -64,7 +61,7 @@ def find_visits(
 def find_diary(
     source: Source | Predictor,
     places: PlaceSettings | None,
-    split: Split | None = None,
+    split: SplitLike | None = None,
     for_updates: bool = False,
 ) -> Diary:
     """Return the visits and trips, and no summary of the places."""
@@ -72,9 +69,9 @@ def find_diary(
     places = sources.place_settings(places, held)
     if held is not None and split is None:
         return replace(held.diary, visits=held.history.visits)
-    observed = _observe(held.unplaced_history if held else source, places, split, for_updates)
     if split is not None:
-        return split_visits(observed, places, split)[0]
+        return _split(held or source, places, split)[0]
+    observed = _observe(source, places, for_updates)
     return settle(observed, places, is_training(observed.visits))
 
 
@@ -126,7 +123,10 @@ def evaluate(
     source: Source | Predictor,
     models: str | Model | Sequence[str | Model] | None = None,
     *,
-    split: Split | None = None,
+    split: SplitLike | None = None,
+    on: str = "test",
+    metrics: str | Sequence[str] = (),
+    window: Window | str = None,
     time_given: bool = False,
     live: bool = False,
     en_route: float | None = None,
@@ -145,7 +145,11 @@ def evaluate(
         source: As for `fit`. A predictor or a model file also brings its model, place settings
             and context, as the defaults.
         models: Names or models. By default the ranker or, with `score`, only the baselines.
-        split: A share such as 0.8 (the default), an instant, or "per-user:0.8".
+        split: A share such as 0.8 (the default), an instant, "per-user:0.8" or "last:1"; two such
+            cuts, as in "0.8,0.9", with validation rows between them; or a `Split`.
+        on: The rows to score: "test", or "valid", which leaves the test rows out altogether.
+        metrics: More scores, such as "acc3,ndcg10,precision5,recall5".
+        window: How much of their person's history queries read: 100 visits, or "7d".
         time_given: Tell the models when each target starts.
         live: Ask partway through each visit, not at its end.
         en_route: Score only the trips that were logged, asking at this share of each one's time.
@@ -154,31 +158,28 @@ def evaluate(
 
     The other arguments are those of `fit`.
     """
-    horizons = check_horizons(ahead)
-    ways = {"given": time_given, "live": live, "en-route": en_route is not None, "hidden": horizons}
-    if sum(map(bool, ways.values())) > 1:
-        raise InputError("Give only one of `time_given=`, `live=`, `en_route=` and `ahead=`.")
-    mode = next(filter(ways.get, ways), "hidden")
-    check_share(en_route or 0)
-    usual: str | Model = DEFAULT
-    if (held := sources.predictor_in(source)) is not None:
-        usual, source = held.model, held.unplaced_history
+    way = Way.chosen(time_given, live, window, en_route, ahead)
+    scored = as_metrics(metrics or ()) or USUAL
+    check_role(on)
+    held = sources.predictor_in(source)
     places = sources.place_settings(places, held)
     if models is None:
-        models = [usual] if score is None else []
+        models = [held.model if held else DEFAULT] if score is None else []
     chosen = [create(model) for model in ([models] if isinstance(models, str | Model) else models)]
     chosen += [create(name) for name in BASELINES if name not in {model.name for model in chosen}]
-    if horizons and not any(model.says_when for model in chosen):
+    if way.horizons and not any(model.says_when for model in chosen):
         raise InputError("`ahead=` needs a model that says when, such as the ranker.")
     outside = None if score is None else readers.read_predictions(score)
     context = informed(_context(held), friends, weather, country, min_people)
     with execution.running_on(client):
-        diary, how = split_visits(_observe(source, places, split), places, split)
-        harness = Harness(diary, context, chosen, mode, en_route or 0, horizons)
+        diary, how = _split(held or source, places, split)
+        harness = Harness(diary, context, chosen, way, on, scored)
         _note_context(harness.world)
         settings = {
             "split": how,
-            "query": _QUERIES[mode].format(en_route),
+            "on": on,
+            "query": way.description,
+            "metrics": [metric.name for metric in scored],
             "models": [repr(model) for model in chosen],
             "places": _describe(places) if diary.anchors.height else "as given",
             "friendships": context.friends.height // 2,
@@ -189,18 +190,52 @@ def evaluate(
         return harness.run(outside, settings)
 
 
+def candidates(
+    source: Source | Predictor,
+    model: str | Model = DEFAULT,
+    *,
+    split: SplitLike | None = None,
+    window: Window | str = None,
+    time_given: bool = False,
+    live: bool = False,
+    max_queries: int = MAX_QUERIES,
+    places: PlaceSettings | None = None,
+    friends: Table | None = None,
+    weather: Table | None = None,
+    country: str | None = None,
+    min_people: int | None = None,
+    client: Any = None,
+) -> pl.DataFrame:
+    """Return the candidates and signals that a model would see, as a table for any learner.
+
+    The columns are visit, user, role, place, is_target and then the signals. Every `valid` and
+    `test` visit is asked for, and at most `max_queries` of the `train` visits. The other arguments
+    are those of `evaluate`, which scores the held-out rows once they have a column `score`.
+    """
+    way, needs = Way.chosen(time_given, live, window), create(model).needs
+    most, held = whole_number("max_queries", max_queries), sources.predictor_in(source)
+    context = informed(_context(held), friends, weather, country, min_people)
+    with execution.running_on(client):
+        diary, _ = _split(held or source, sources.place_settings(places, held), split)
+        return candidate_table(diary, context, needs, way, most)
+
+
 def load(path: PathLike, model: type[Model] | None = None) -> Predictor:
     """Read a model file. For a model that is not built in, give its class."""
     return Predictor.load(path, model)
 
 
+def _split(
+    source: Source | Predictor, places: PlaceSettings, split: SplitLike | None
+) -> tuple[Diary, str]:
+    chosen = as_split(split)
+    history = source.unplaced_history if isinstance(source, Predictor) else source
+    return split_visits(_observe(history, places), places, chosen)
+
+
 def _observe(
-    source: Source | Predictor,
-    places: PlaceSettings,
-    split: Split | None,
-    for_updates: bool = False,
+    source: Source | Predictor, places: PlaceSettings, for_updates: bool = False
 ) -> Observed:
-    boundary(split)  # a bad split is refused before the long work
     observed = observe(sources.read(source), places, for_updates)
     owners = functools.cache(lambda: {*observed.tails["user"], *_owners(observed.visits)})
     refuse_claims(observed.visits, lambda user: user in owners())

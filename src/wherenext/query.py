@@ -156,6 +156,14 @@ def _span(value: Any) -> timedelta:
     return span
 
 
+def whole_number(argument: str, value: Any) -> int:
+    """Return the value of an argument that counts from 1."""
+    try:
+        return _count(value, 1, None)
+    except InputError as error:
+        raise InputError(f"`{argument}=` takes a whole number from 1 up, not {value!r}.") from error
+
+
 def _count(value: Any, least: int | None, most: int | None) -> int:
     if not hasattr(value, "__index__") or isinstance(value, bool):
         raise InputError(f"Give a whole number, not {value!r}.")

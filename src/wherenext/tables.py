@@ -11,7 +11,7 @@ import polars as pl
 from wherenext.arrays import Floats
 
 INSTANT = pl.Datetime("us", "UTC")
-ROLES = ("train", "history", "test")
+ROLES = ("train", "history", "valid", "test")
 
 #: The person that rows belong to when the input names nobody.
 SOLE_USER = "me"

@@ -91,10 +91,10 @@ def test_outside_predictions_cannot_skip_targets_or_tie():
 def test_row_order_and_other_models_change_nothing():
     visits = simulate_checkins(10, 1500, 80, seed=2)
     ranker = wn.Ranker(max_trees=5, without=("communities",))
-    alone = wn.evaluate(visits, ranker).predictions.filter(model="ranker")
+    alone = wn.evaluate(visits, ranker).predictions.filter(model="ranker").drop("model")
     shuffled = visits.sample(fraction=1, shuffle=True, seed=0)
     beside = wn.evaluate(shuffled, [ranker, wn.Ranker(max_trees=1)]).predictions
-    assert_frame_equal(alone, beside.filter(model="ranker"), check_exact=True)
+    assert_frame_equal(alone, beside.head(alone.height).drop("model"), check_exact=True)
 
 
 def test_intervals_cover_the_truth_when_people_differ():

@@ -92,8 +92,7 @@ def test_tuning_finds_a_correction_that_the_chain_lacks():
     draws = random.choice(list("aaabcde"), (300, 15))
     visits = pl.concat(check_ins(str(user), "".join(places)) for user, places in enumerate(draws))
     result = wn.evaluate(visits, [wn.MdcMcm(), wn.MdcMcm(dict.fromkeys(CORRECTIONS, 0))])
-    scores = result.scores.filter(targets="all")
-    tuned, chain = (scores.filter(model=name)["acc1"].item() for name in ("mdc-mcm", "mdc-mcm #2"))
+    tuned, chain = result.scores.filter(targets="all")["acc1"][:2]
     assert tuned > chain + 0.02
 
 

@@ -81,7 +81,7 @@ def test_what_is_not_a_time(written):
         ("date,Uhr,lat,lon\n2024-06-15,10:30,1,2\n", "no time of day"),
         (f"user,time,lat,lon\n1.23457E+17,{ISO},1,2\n", "rounded"),
         (f'time,lat,lon,acc\n{ISO},1,2,"1,200"\n', "thousands"),
-        (f"time,place,role\n{ISO},a,exam\n", "train, history, test"),
+        (f"time,place,role\n{ISO},a,exam\n", "train, history, valid, test"),
         (f"ann,{ISO},1,2\n", "no header"),
         (f"time,place\n{ISO},Café\n".encode("cp1252"), "UTF-8"),
         ("time,lat,lon\n".encode("utf-16"), "UTF-16"),

@@ -38,6 +38,7 @@ for command in (
     predicting.whereabouts,
     places.places,
     evaluating.evaluate,
+    evaluating.candidates,
     modelling.update,
     modelling.refit,
     modelling.forget,

@@ -1,28 +1,35 @@
-"""The evaluate command."""
+"""The commands of an experiment: evaluate and candidates."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
 import wherenext as wn
-from wherenext.cli.display import note, percent, print_json, print_table
+from wherenext.cli.display import note, print_json
 from wherenext.cli.modelling import MODEL_HELP
 from wherenext.cli.options import (
     AsJson,
     ContextOptions,
     Inputs,
+    Output,
     PlaceOptions,
     ReadOptions,
     Scheduler,
+    SplitOptions,
     check_outputs,
     cluster,
     note_unused,
     with_groups,
 )
+from wherenext.errors import InputError
+from wherenext.models.registry import DEFAULT
 
-_METRICS = {"acc1": "Acc@1", "acc5": "Acc@5", "acc10": "Acc@10", "mrr": "MRR"}
+TimeGiven = Annotated[bool, Option("--time-given", help="Reveal each target's start.")]
+Live = Annotated[bool, Option("--live", help="Ask in the middle of each stay.")]
+WindowText = Annotated[
+    str | None, Option(metavar="N|DURATION", help="Read only so much history: 100 visits, or 7d.")
+]
 
 
 @with_groups
@@ -31,17 +38,26 @@ def evaluate(
     reading: ReadOptions,
     placing: PlaceOptions,
     context: ContextOptions,
+    splitting: SplitOptions,
     model: Annotated[list[str] | None, Option(metavar="A,B", help=MODEL_HELP)] = None,
-    split: Annotated[str | None, Option(help="0.8 (default), TIME or per-user:0.8.")] = None,
-    time_given: Annotated[bool, Option("--time-given", help="Reveal each target's start.")] = False,
-    live: Annotated[bool, Option("--live", help="Ask in the middle of each stay.")] = False,
+    on: Annotated[str, Option(metavar="test|valid", help="The rows to score.")] = "test",
+    metrics: Annotated[
+        str | None, Option(metavar="A,B", help="Any of accK, ndcgK, mrr, precisionK and recallK.")
+    ] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Show gains over this model."),
+    ] = None,
+    window: WindowText = None,
+    time_given: TimeGiven = False,
+    live: Live = False,
     en_route: Annotated[
         float | None, Option(metavar="SHARE", help="Ask at this share of each logged trip: 0.5.")
     ] = None,
     ahead: Annotated[
         str | None, Option(metavar="1h,3h", help="Also score whereabouts at these horizons.")
     ] = None,
-    predictions: Annotated[Path | None, Option(help="Write each target's top 20.")] = None,
+    predictions: Annotated[Path | None, Option(help="Write each target's list.")] = None,
     score: Annotated[Path | None, Option(help="Score an outside model's predictions.")] = None,
     as_json: AsJson = False,
     scheduler: Scheduler = None,
@@ -51,15 +67,16 @@ def evaluate(
 
     check_outputs([*inputs, *context.files, *filter(None, [score])], predictions)
     models = [create(name) for names in model or () for name in split_names(names)]
-    keywords = context.keywords(reading.timezone)
-    del keywords["names"]
-    note_unused(context, "names")
+    split, keywords = splitting.chosen(reading.timezone), _keywords(context, reading)
     with cluster(scheduler):
         source, settings = reading.source(inputs, placing)
         evaluation = wn.evaluate(
             source,
             models or None,
-            split=reading.split(split),
+            split=split,
+            on=on,
+            metrics=metrics or (),
+            window=window,
             time_given=time_given,
             live=live,
             en_route=en_route,
@@ -71,90 +88,57 @@ def evaluate(
     if predictions is not None:
         wn.write(evaluation.predictions, predictions)
         note(f"Wrote the predictions to {predictions}.")
-    if as_json:
+    if against is not None and against not in evaluation.details:
+        _show(evaluation, None, as_json)  # the run is not lost to a slip of the pen
+        raise InputError(f"--against takes one of {', '.join(evaluation.details)}.")
+    _show(evaluation, against, as_json)
+
+
+@with_groups
+def candidates(
+    inputs: Inputs,
+    out: Output,
+    reading: ReadOptions,
+    placing: PlaceOptions,
+    context: ContextOptions,
+    splitting: SplitOptions,
+    model: Annotated[
+        str, Option(metavar="NAME", help="The model whose candidates and signals to list.")
+    ] = DEFAULT,
+    max_queries: Annotated[
+        int | None, Option(metavar="N", help="The most training visits. Default: 20,000.")
+    ] = None,
+    window: WindowText = None,
+    time_given: TimeGiven = False,
+    live: Live = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write candidates, their signals and the right answers, for a learner of your own."""
+    check_outputs(inputs + context.files, out)
+    split, keywords = splitting.chosen(reading.timezone), _keywords(context, reading)
+    keywords |= {"window": window, "time_given": time_given, "live": live}
+    if max_queries is not None:
+        keywords["max_queries"] = max_queries
+    with cluster(scheduler):
+        source, settings = reading.source(inputs, placing)
+        table = wn.candidates(source, model, split=split, places=settings, **keywords)
+    wn.write(table, out)
+    note(f"Wrote {out}. Visits: {table['visit'].n_unique():,}. Candidates: {table.height:,}.")
+
+
+def _keywords(context: ContextOptions, reading: ReadOptions) -> dict[str, Any]:
+    keywords = context.keywords(reading.timezone)
+    del keywords["names"]
+    note_unused(context, "names")
+    return keywords
+
+
+def _show(evaluation: "wn.Evaluation", against: str | None, as_json: bool) -> None:
+    from wherenext.cli import scores
+
+    if not as_json:
+        scores.show(evaluation, against)
+    elif against is None:
         print_json(evaluation.to_dict())
     else:
-        show(evaluation)
-
-
-def show(evaluation: "wn.Evaluation") -> None:
-    data, settings = evaluation.data, evaluation.settings
-    typer.echo(
-        f"Split: {settings['split']}.\nQueries: {settings['query']}.\n"
-        f"Places: {settings['places']}. Holidays: {', '.join(settings['countries']) or 'none'}.\n"
-        f"{data['visits']:,} visits by {_people(data['people'])}; "
-        f"{data['training_visits']:,} train.\n"
-        f"Of the targets, {data['new_place_share']:.1%} are at a place new to the person, and "
-        f"{data['untrained_share']:.1%} are by people with no training data."
-    )
-    for kind, title in (("all", "All targets"), ("moves", "Moves only")):
-        _show_scores(evaluation, kind, title)
-    for model, details in evaluation.details.items():
-        facts = [f"{name}: {value}" for name, value in details.get("fitted", {}).items()]
-        if facts:
-            facts.append(f"calibration error: {details['calibration_error']:.3f}")
-        if "interval_coverage" in details:
-            facts.append(f"the 80% interval of the start covers {details['interval_coverage']:.1%}")
-            facts.append(f"median error: {details['median_error_min']:.0f} min")
-        if "arrival_interval_coverage" in details:
-            facts.append(
-                f"when its first choice is right, that of the arrival covers "
-                f"{details['arrival_interval_coverage']:.1%}, with a median error of "
-                f"{details['arrival_median_error_min']:.1f} min"
-            )
-        if facts:
-            typer.echo(f"\n{model}: {'; '.join(facts)}")
-    if evaluation.whereabouts is not None:
-        _show_whereabouts(evaluation.to_dict()["whereabouts"])
-
-
-def _show_whereabouts(rows: list[dict[str, Any]]) -> None:
-    typer.echo("\nWhereabouts, asked every hour. Accuracy is in %; a lower Brier score is better.")
-    print_table(
-        ["ahead", "method", "instants", "accuracy", "at places", "Brier, at home"],
-        (
-            [
-                f"{row['ahead_h']:g}h",
-                row["method"],
-                f"{row['count']:,}",
-                percent(row["accuracy"]),
-                percent(row["accuracy_at_places"]),
-                "-" if row["home_brier"] is None else f"{row['home_brier']:.3f}",
-            ]
-            for row in rows
-        ),
-        text_columns=2,
-    )
-
-
-def _show_scores(evaluation: "wn.Evaluation", kind: str, title: str) -> None:
-    scores = evaluation.scores.filter(targets=kind).to_dicts()
-    typer.echo(f"\n{title}: {scores[0]['count']:,} by {_people(scores[0]['people'])}.", nl=False)
-    if not scores[0]["count"]:
-        typer.echo()
-        return
-    typer.echo(" In %, pooled (mean over people).")
-    compared = evaluation.comparisons.filter(targets=kind)
-    baselines = [row for row in scores if row["model"] in compared["baseline"]]
-    best = max(baselines, key=lambda row: row["acc1"])["model"]
-    gains = {
-        row["model"]: "{} [{}, {}]".format(
-            *(percent(row[end], "+") for end in ("difference", "low", "high"))
-        )
-        for row in compared.filter(baseline=best).to_dicts()
-    }
-    print_table(
-        ["model", *_METRICS.values(), "Acc@1 gain [95%]"],
-        (
-            [
-                row["model"],
-                *(f"{percent(row[m])} ({percent(row[f'person_{m}'])})" for m in _METRICS),
-                gains.get(row["model"], "best baseline"),
-            ]
-            for row in scores
-        ),
-    )
-
-
-def _people(count: int) -> str:
-    return "1 person" if count == 1 else f"{count:,} people"
+        print_json(evaluation.to_dict() | {"against": scores.gains(evaluation, against)})

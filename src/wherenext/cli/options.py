@@ -52,6 +52,10 @@ def _placing(help: str, metavar: str) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Places")
 
 
+def _splitting(help: str, metavar: str) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Split")
+
+
 def _context(help: str, metavar: str) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Context")
 
@@ -97,11 +101,24 @@ class ReadOptions:
         settings = placing.settings(held.settings if held else None)
         return held or self.read(inputs), settings
 
-    def split(self, text: str | None) -> str | datetime | None:
-        """Return a --split, with a time read in --timezone."""
-        if text and self.timezone and re.match(r"\d{4}-", text):
-            return instant(text, self.timezone)
-        return text
+
+@dataclass(frozen=True)
+class SplitOptions:
+    split: Annotated[
+        str | None,
+        _splitting("0.8, TIME, per-user:0.8 or last:1. Two cuts add validation: 0.8,0.9.", "CUTS"),
+    ] = None
+    min_place_visits: Annotated[int, _splitting("Drop places with fewer visits.", "N")] = 1
+    min_user_visits: Annotated[int, _splitting("Then drop people with fewer.", "N")] = 1
+
+    def chosen(self, timezone: str | None) -> "wn.Split | None":
+        """Return the split, if any was asked for, with its times read in --timezone."""
+        at: Any = self.split
+        if at and timezone and re.match(r"\d{4}-", at):
+            at = tuple(instant(cut, timezone) for cut in at.split(","))
+        if self == SplitOptions():
+            return None
+        return wn.Split(at, self.min_place_visits, self.min_user_visits)
 
 
 @dataclass(frozen=True)

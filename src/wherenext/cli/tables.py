@@ -15,6 +15,7 @@ from wherenext.cli.options import (
     PlaceOptions,
     ReadOptions,
     Scheduler,
+    SplitOptions,
     check_distinct,
     check_outputs,
     cluster,
@@ -87,13 +88,11 @@ def visits(
     reading: ReadOptions,
     placing: PlaceOptions,
     context: ContextOptions,
+    splitting: SplitOptions,
     places_out: Annotated[Path | None, Option(help="Also write the places.")] = None,
-    split: Annotated[
-        str | None, Option(help="Add roles as `evaluate` would: 0.8, TIME or per-user:0.8.")
-    ] = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find each person's places and their visits to them."""
+    """Find each person's places and their visits to them. A split adds roles."""
     from wherenext.api import find_diary
     from wherenext.tables import with_visit_ids
 
@@ -101,7 +100,7 @@ def visits(
     note_unused(
         context, "friends", "weather", "country", "min_people", *["names"] * (not places_out)
     )
-    when = reading.split(split)
+    when = splitting.chosen(reading.timezone)
     with cluster(scheduler):
         history, settings = reading.source(inputs, placing)
         if places_out is None:

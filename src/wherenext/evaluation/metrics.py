@@ -1,54 +1,17 @@
-"""Scores from ranked lists. Built-in and outside models are scored by this same code."""
+"""Statistics of scores: paired intervals, calibration, and how timely an interval is."""
 
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from wherenext.arrays import Flags, Floats, Ints
 
-#: How many places are listed for each target. Any rank beyond it is a miss, also for MRR.
+#: How many places are listed for each target, unless a metric needs more. MRR reads so many.
 LISTED = 20
 CONFIDENCE = 0.95
 _ENOUGH_PEOPLE = 30
 _CALIBRATION_BINS = 10
-
-
-class Targets(NamedTuple):
-    """The visits to predict, as codes."""
-
-    user: Ints
-    day: Ints
-    place: Ints
-    current: Ints  # the place before, or -1 for a first visit
-
-    def subsets(self) -> dict[str, Flags]:
-        return {"all": np.ones(len(self.place), np.bool_), "moves": self.place != self.current}
-
-
-def ranks(listed: Ints, targets: Targets) -> dict[str, Floats]:
-    """Return each target's rank, infinite for a miss. For moves, the current place is dropped."""
-
-    def position(place: Ints) -> Floats:
-        found = (listed == place[:, None]) & (place[:, None] >= 0)
-        return np.where(found.any(axis=1), found.argmax(axis=1) + 1, np.inf)
-
-    rank = position(targets.place)
-    return {"all": rank, "moves": rank - (position(targets.current) < rank)}
-
-
-def summary(rank: Floats, user: Ints) -> dict[str, float | None]:
-    """Return accuracy and MRR, pooled over targets and then as the mean over people."""
-    gains = {f"acc{k}": 1.0 * (rank <= k) for k in (1, 5, 10)} | {"mrr": 1 / rank}
-    frame = pl.DataFrame(gains)
-    by_person = frame.group_by(pl.Series("user", user)).mean().sort("user").drop("user")
-    return {
-        "count": len(rank),
-        "people": by_person.height,
-        **frame.mean().row(0, named=True),
-        **by_person.mean().select(pl.all().name.prefix("person_")).row(0, named=True),
-    }
 
 
 def paired_interval(gain: Floats, user: Ints, day: Ints) -> dict[str, float | None]:

@@ -6,14 +6,16 @@ from typing import Any
 
 import polars as pl
 
+from wherenext.evaluation.scoring import Metric, Scoring
+
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Scores as fractions, for `all` targets and for `moves` only.
+    """Scores as fractions, for `all` targets, `moves`, `returns` and `new` places.
 
     Attributes:
-        scores: A row for each model and kind of target: counts, then acc1, acc5, acc10 and mrr,
-            pooled and as `person_` means.
+        scores: A row for each model and kind of target: counts, then acc1, acc5, acc10, mrr and
+            any other `metrics`, pooled and as `person_` means.
         comparisons: Each model's acc1 minus each baseline's, with a 95% confidence interval.
         calibration: The first choice's confidence and accuracy, in ten bins for each model.
         details: For each model, its calibration error, fitted values and so on.
@@ -31,10 +33,15 @@ class Evaluation:
     settings: dict[str, Any]
     whereabouts: pl.DataFrame | None
     _predictions: Callable[[], pl.DataFrame] = field(compare=False)
+    _scoring: Scoring = field(compare=False)
+
+    def compare(self, model: str, baseline: str, metric: str = "acc1") -> pl.DataFrame:
+        """Return one model's gain over any other, with a paired 95% confidence interval."""
+        return self._scoring.compare([(model, baseline)], Metric.named(metric))
 
     @property
     def predictions(self) -> pl.DataFrame:
-        """Each model's top 20 for each target: model, visit, user, start, actual, rank, ..."""
+        """Each model's list for each target: model, visit, user, start, actual, rank, ..."""
         return self._predictions()
 
     def to_dict(self) -> dict[str, Any]:
@@ -59,9 +66,11 @@ class Evaluation:
         }
 
     def __repr__(self) -> str:
-        headline = self.scores.select("model", "targets", "count", "acc1", "acc5", "acc10", "mrr")
+        headline = self.scores.select("model", "targets", "count", *self.settings["metrics"])
         with pl.Config(
             tbl_rows=-1,
+            tbl_cols=-1,
+            fmt_str_lengths=80,
             float_precision=3,
             tbl_hide_dataframe_shape=True,
             tbl_hide_column_data_types=True,

@@ -1,8 +1,10 @@
 """Makes a model from its name and settings, as the command line writes them."""
 
 import copy
+import dataclasses
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,32 @@ def create(model: str | Model) -> Model:
             f"for {kind()!r}."
         ) from error
     return created
+
+
+def labels(models: Sequence[Model]) -> list[str]:
+    """Call models by name, and those that share one by the settings that tell them apart too."""
+    found: list[str] = []
+    for model in models:
+        alike = [_spelled(other) for other in models if other.name == model.name]
+        own = [pair for pair in _spelled(model) if not all(pair in other for other in alike)]
+        label = spelling = ":".join([model.name, *own])
+        copies = 1
+        while label in found:
+            copies += 1
+            label = f"{spelling} #{copies}"
+        found.append(label)
+    return found
+
+
+def _spelled(model: Model) -> list[str]:
+    """Write each setting as `create` reads it."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.generic | np.ndarray) else repr(value)
+
+    spell = json.JSONEncoder(separators=(",", ":"), skipkeys=True, default=plain).encode
+    names = (field.name for field in dataclasses.fields(model) if field.init)
+    return [f"{name}={spell(getattr(model, name))}" for name in names]
 
 
 def _split(text: str, separator: str) -> list[str]:

@@ -34,7 +34,9 @@ _PREDICTIONS = {
     "rank": "rank",
     "place": "place placeid",
     "probability": "probability",
+    "score": "score",
 }
+_NUMBERS = ("rank", "score", "probability")
 
 
 def read_friends(source: Table) -> pl.DataFrame:
@@ -64,20 +66,26 @@ def read_names(source: Table) -> pl.DataFrame:
 
 
 def read_predictions(source: Table) -> pl.DataFrame:
-    """Read ranked places: visit, rank, place, and any of model, user, actual and probability."""
+    """Read ranked places: visit, place, and a rank, score or probability to order them by."""
     table, origin = load(source, _PREDICTIONS, Reading())
-    raw, rows = require(table, _PREDICTIONS, ["visit", "rank", "place"], origin), positions(table)
+    found = columns.match(table.columns, _PREDICTIONS, {})
+    order = next((name for name in _NUMBERS if name in found), "rank")
+    raw, rows = require(table, _PREDICTIONS, ["visit", order, "place"], origin), positions(table)
     typed = {
         name: values.numbers(column, rows, origin)
-        if name in ("rank", "probability")
+        if name in _NUMBERS
         else values.text(column, origin)
         for name, column in raw.items()
     }
     origin.refuse(typed["visit"].is_null(), raw["visit"], rows, "is missing. Give the visit's id.")
-    is_rank = ((typed["rank"] >= 1) & (typed["rank"] % 1 == 0)).fill_null(False)
-    problem = "is not a rank. Number each visit's places 1, 2, 3 and so on."
-    origin.refuse(~is_rank & typed["place"].is_not_null(), raw["rank"], rows, problem)
-    return pl.DataFrame(typed).cast({"rank": pl.Int64}, strict=False)
+    is_usable, problem = typed[order].is_not_nan(), "is not a number. Give each place one."
+    if order == "rank":
+        is_usable = typed["rank"].is_between(1, 2**31) & (typed["rank"] % 1 == 0)
+        problem = "is not a rank. Number each visit's places 1, 2, 3 and so on."
+        typed["rank"] = typed["rank"].cast(pl.Int64, strict=False)
+    is_listed = typed["place"].is_not_null()
+    origin.refuse(~is_usable.fill_null(False) & is_listed, raw[order], rows, problem)
+    return pl.DataFrame(typed)
 
 
 def load(

@@ -111,8 +111,8 @@ def sample(visits: pl.DataFrame, user: str) -> pl.DataFrame:
 def _split(visits: pl.DataFrame, user: str) -> str | None:
     """Split everybody at one instant, unless only a split by person can score this person."""
     usable = []
-    for split in (str(DEFAULT_SHARE), f"{PER_USER}{DEFAULT_SHARE}"):
-        instant = boundary(split)[0]
+    for per_user in (False, True):
+        split, instant = f"{PER_USER * per_user}{DEFAULT_SHARE}", boundary(DEFAULT_SHARE, per_user)
         later = visits.filter(pl.col("start") >= instant)
         earlier = visits.filter(pl.coalesce("end", "start") < instant)
         if min(later.height, earlier.height) >= MIN_TARGETS:

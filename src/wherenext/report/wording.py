@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
+from wherenext.plurals import counted
+
 _FIVE_MINUTES_S = 300
 #: A wider interval gets a part of the day in place of a time, and one wider still only its days.
 _SHARP, _VAGUE = timedelta(hours=4), timedelta(hours=30)
@@ -85,10 +87,6 @@ def lasting(span: timedelta) -> str:
 def percent(share: float) -> str:
     """Round to whole percents, but never to a certainty that is not one."""
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
 
 
 def amount(expected: float) -> str:

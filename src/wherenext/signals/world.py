@@ -23,6 +23,7 @@ from wherenext.signals.memory import MAX_CANDIDATES
 from wherenext.signals.needs import Batch, Needs
 from wherenext.signals.replay import Absorbed, Surroundings, make_room, replay
 from wherenext.signals.timeline import Queries, Timeline
+from wherenext.signals.window import Window, first_known
 from wherenext.tables import FRIENDS, WEATHER, seconds
 from wherenext.vocabulary import Vocabulary
 
@@ -64,6 +65,7 @@ class World:
         self.first, self.stop = np.zeros((2, len(context.users)), np.int64)
         self.first[self.people], self.stop[self.people] = starts[:-1], starts[1:]
         self.hidden = np.zeros(0, np.int64)  # person << 32 | place, for those not to be listed
+        self.window: Window = None  # of each person's visits, for the queries that it asks
         self.years = (9999, 0)
         self._calendar_key: object = None
         self.timeline = self.encode(visits, trips)
@@ -162,6 +164,8 @@ class World:
             since = np.where(ongoing, timeline.start[rows - 1], now)
             cut = since + hashed(since) * (np.where(ongoing, now, target) - since)
             now = np.where(has_past, cut, now)
+        if self.window is not None:
+            first = first_known(self.window, self.first[self.user], timeline.start, rows, now)
         at = target if mode == "given" else np.full(len(rows), np.nan)
         return Queries(user, first, rows, now, at, ongoing, utc_day(np.fmin(now, target)))
 

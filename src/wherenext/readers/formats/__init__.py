@@ -32,6 +32,7 @@ _READERS = {
     "snap": "research.read_snap",
     "tsmc2014": "research.read_tsmc2014",
     "t-drive": "research.read_t_drive",
+    "llm-mob": "llm_mob.read",
     "movebank": "research.read_movebank",
     "trackintel": "delimited.read",
 }
@@ -74,6 +75,7 @@ _AT_START = {
     "snap": rb"\S+[ \t]+\d{4}-\d\d-\d\d[T ]\S+([ \t]+[-+\d.,eE]*){2}[ \t]+\S+[ \t]*([\r\n]|$)",
     "tsmc2014": rb"([^\t\n]*\t){6}-?\d+\t\w{3} \w{3} \d\d ",
     "t-drive": rb"\d+,\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,(1\d\d|0)\.\d+,\d\d?\.\d+([\r\n]|$)",
+    "llm-mob": rb"id,user_id,location_id,[\w,]*start_day,[\w,]*start_min,[\w,]*weekday\s",
     "traccar": rb"id,deviceId,protocol,serverTime,deviceTime,fixTime,",
 }
 _GOOGLE_NAMES = ("records.json", "timeline.json", "location-history.json")

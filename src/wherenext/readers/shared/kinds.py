@@ -142,7 +142,7 @@ def _has_places(found: dict[str, str], origin: Origin, sample: Sample) -> bool:
 
 
 def _follow_exporter(names: list[str], found: dict[str, str], origin: Origin) -> None:
-    """Apply what Movebank and Swarm prescribe, in whichever kind of file their columns come."""
+    """Apply what Movebank, Swarm and trackintel prescribe, in whichever kind of file."""
     time = simplify(found.get("time") or found["start"])
     if len(match(names, _OF_MOVEBANK, {})) == len(_OF_MOVEBANK):
         found |= match(names, {"valid": "visible"}, {}) | found
@@ -150,3 +150,6 @@ def _follow_exporter(names: list[str], found: dict[str, str], origin: Origin) ->
             origin.zone = "UTC"
     elif time == "createdat" and simplify(found.get("utc_offset_min", "")) == "timezoneoffset":
         origin.zone = "UTC"
+    elif time == "startedat" and simplify(found.get("end", "")) == "finishedat":
+        free = [name for name in names if name not in found.values()]
+        found |= match(free, {"visit": "id"}, {}) | found

@@ -13,7 +13,7 @@ from wherenext.tables import FIXES, ROLES, VISITS, conform
 
 BATCH_RECORDS = 100_000
 DROPPED = "Rows dropped for having no"
-_ROLE_WORDS = {"training": "train", "testing": "test"}
+_ROLE_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"}
 _SELDOM_STATED = ("accuracy", "valid", "device")
 _MAX_OFFSET_MIN = 18 * 60
 
