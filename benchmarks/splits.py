@@ -1,43 +1,20 @@
 """The benchmark data sets, each as a table of visits with roles."""
 
-from datetime import UTC, datetime
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 import wherenext as wn
 
-_A_MONDAY = datetime(2007, 1, 1, tzinfo=UTC)
-_BEIJING_MIN = 480
 
-
-def llm_mob(folder: Path) -> pl.DataFrame:
-    """Read LLM-Mob's Geolife split. Its people share no clock, so they share no place either."""
-    rows = pl.concat(
-        pl.read_csv(folder / f"geolife_{part}.csv").with_columns(part=pl.lit(part))
-        for part in ("train", "valid", "test")
-    )
-    day = pl.col("start_day")
-    shift = (pl.col("weekday") - day).first().over("user_id") % 7
-    start = _A_MONDAY + pl.duration(days=day + shift, minutes="start_min")
-    # A target starts a week or more into the test period, after 3 test rows within the last week.
-    week_ago = day.search_sorted(day - 7, "left")
-    is_target = (day >= day.min() + 7) & (pl.int_range(pl.len()) - week_ago >= 3)
-    role = (
-        pl.when(pl.col("part") != "test")
-        .then(pl.lit("train"))
-        .when(is_target.over("user_id", "part"))
-        .then(pl.lit("test"))
-        .otherwise(pl.lit("history"))
-    )
-    return rows.select(
-        user=pl.col("user_id").cast(pl.String),
-        place=pl.format("{}:{}", "user_id", "location_id"),
-        start=start,
-        end=start + pl.duration(minutes=pl.col("duration").round().cast(pl.Int64)),
-        utc_offset_min=pl.lit(_BEIJING_MIN),
-        role=role,
-    )
+class Benchmark(NamedTuple):
+    load: Callable[[], pl.DataFrame]
+    per_user: bool = False  # whether it is split per person
+    timezone: str = "UTC"  # for the transformer, where the visits have no offset
+    friends: Path | None = None
 
 
 def cities(folder: Path) -> list[Path]:
@@ -45,8 +22,10 @@ def cities(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.txt.gz") if "edges" not in path.name)
 
 
-def with_roles(source, split=0.8) -> pl.DataFrame:
-    return wn.find_visits(source, split=split)[0]
+def with_roles(source, split=None) -> pl.DataFrame:
+    """Read a data set. Its own validation rows join the training rows, as in NYC's files."""
+    visits = wn.find_visits(source, split=wn.Split(split))[0]
+    return visits.with_columns(pl.col("role").replace("valid", "train"))
 
 
 def validation(visits: pl.DataFrame, per_user: bool) -> pl.DataFrame:
@@ -55,13 +34,32 @@ def validation(visits: pl.DataFrame, per_user: bool) -> pl.DataFrame:
     return with_roles(training, "per-user:0.85" if per_user else 0.85)
 
 
-def load(data: Path, geolife: Path | None, split_folder: Path | None):
-    """Yield each benchmark's name, visits, friends file and whether it is split per person."""
-    if split_folder:
-        yield "llm-mob", with_roles(llm_mob(split_folder)), None, True
-    yield "nyc", with_roles(data / "foursquare" / "nyc.csv.gz"), None, False
+def three_way(visits: pl.DataFrame, per_user: bool) -> pl.DataFrame:
+    """Give the targets of `validation` the role `valid`, and keep the test rows."""
+    held = validation(visits, per_user).filter(role="test")["visit"].implode()
+    valid = pl.lit("valid", visits.schema["role"])
+    return visits.with_columns(
+        role=pl.when(pl.col("visit").is_in(held)).then(valid).otherwise("role")
+    )
+
+
+def benchmarks(data: Path, geolife: Path | None, llm_mob: Path | None) -> dict[str, Benchmark]:
+    """Return the sets whose folders are given, unread."""
+
+    def loader(source, split=None):
+        return partial(with_roles, source, split)
+
+    found, new_york = {}, "America/New_York"
+    if llm_mob:
+        found["llm-mob-geolife"] = Benchmark(loader(llm_mob / "geolife"), per_user=True)
+        found["llm-mob-foursquare"] = Benchmark(loader(llm_mob / "fsq"), per_user=True)
+    for name in ("nyc", "nyc-gnpr"):
+        found[name] = Benchmark(loader(data / "foursquare" / f"{name}.csv.gz"), timezone=new_york)
+    students = loader(data / "studentlife" / "fixes.csv.gz", "per-user:0.8")
+    found["studentlife"] = Benchmark(students, per_user=True, timezone=new_york)
     friends = data / "brightkite" / "loc-brightkite_edges.txt.gz"
-    yield "brightkite", with_roles(cities(data / "brightkite")), friends, False
-    yield "gowalla", with_roles(cities(data / "gowalla")), None, False
+    found["brightkite"] = Benchmark(loader(cities(data / "brightkite")), friends=friends)
+    found["gowalla"] = Benchmark(loader(cities(data / "gowalla")))
     if geolife:
-        yield "geolife", with_roles(geolife, "per-user:0.8"), None, True
+        found["geolife"] = Benchmark(loader(geolife, "per-user:0.8"), per_user=True)
+    return found
