@@ -20,7 +20,7 @@ import polars as pl
 from wherenext.errors import ModelFileError
 from wherenext.files import PathLike
 from wherenext.prediction import storage
-from wherenext.tables import History
+from wherenext.tables import VISITS, History, conform
 
 _BUSY_TIMEOUT_S = 30
 
@@ -43,7 +43,8 @@ class Bookmark:
         """Yield the history in each event of this edition, and move past them all."""
         for event in events:
             if event.edition == self.edition:
-                yield as_history(pl.read_ipc_stream(event.rows))
+                rows = pl.read_ipc_stream(event.rows)  # of format 1, their type has fewer roles
+                yield as_history(conform(rows, VISITS) if "role" in rows.columns else rows)
             self.last_event = event.number
 
     def is_current(self, model: PathLike) -> bool:
