@@ -33,6 +33,11 @@ def running_on(client: Any) -> Iterator[None]:
         _client.reset(token)
 
 
+def is_remote() -> bool:
+    """Tell whether tasks go to a Dask client."""
+    return _client.get() is not None
+
+
 def run(
     function: Callable[..., Result], tasks: Sequence[Task], *shared: Any, label: str
 ) -> Iterator[Result]:

@@ -100,6 +100,13 @@ def homes_in(visits: pl.DataFrame) -> pl.Series:
     return _homes(visits, pl.lit(False)).filter(pl.col("home_until") == _NEVER)["place"]
 
 
+def signs_of_homes(visits: pl.DataFrame) -> pl.DataFrame:
+    """Return those of these visits that `homes_in` could take as evidence."""
+    if not any(visits[name].count() for name in ("end", "name", "category")):
+        return visits.clear()
+    return visits.filter(is_called_home("name", "category") | _lasts_a_night())
+
+
 def countable(visits: pl.DataFrame, known_homes: Collection[str], by_place: bool) -> pl.Expr:
     """Tell which visits a forecast of crowds may count, at sites that have enough visitors.
 
@@ -148,7 +155,7 @@ def _homes(visits: pl.DataFrame, is_private: pl.Expr) -> pl.DataFrame:
 
 def _nights(visits: pl.DataFrame) -> pl.DataFrame:
     """Return the first few nights of each stay: place, user, the UTC day after, and is_first."""
-    stays = visits.filter(pl.col("end") - pl.col("start") >= timedelta(hours=_NIGHT_H))
+    stays = visits.filter(_lasts_a_night())
     hour = np.zeros(0)
     if stays.height:
         first, last = stays.select(first=pl.min("start"), last=pl.max("start")).row(0)
@@ -161,6 +168,10 @@ def _nights(visits: pl.DataFrame) -> pl.DataFrame:
         slept = stays.filter(known <= seconds("end"))
         nights.append(slept.select("place", "user", day=_day_after(known), is_first=night == 0))
     return pl.concat(nights)
+
+
+def _lasts_a_night() -> pl.Expr:
+    return pl.col("end") - pl.col("start") >= timedelta(hours=_NIGHT_H)
 
 
 def _day_after(instant_s: pl.Expr) -> pl.Expr:

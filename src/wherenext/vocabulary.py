@@ -9,6 +9,9 @@ import polars as pl
 
 from wherenext.arrays import NONE, Ints
 
+#: Up to so many names are quicker to look up one by one.
+_FEW = 1000
+
 
 class Vocabulary:
     """Numbers ids in the order of arrival, so that weights indexed by number stay valid."""
@@ -23,10 +26,17 @@ class Vocabulary:
     def codes(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.ids) if name is not None}
 
+    def copy(self) -> "Vocabulary":
+        return Vocabulary(self.ids)
+
     def encode(self, names: pl.Series) -> Ints:
         """Return each name's code, adding new names as they come. Null becomes NONE."""
         if names.null_count() == len(names):
             return np.full(len(names), NONE)
+        if len(names) <= _FEW:
+            listed = names.to_list()
+            self._enter([name for name in dict.fromkeys(listed) if name is not None])
+            return np.array([self.codes.get(name, NONE) for name in listed], np.int64)
         # Polars numbers the names in any order; `firsts` restores the order of the rows.
         number = pl.first().cast(pl.Categorical(pl.Categories.random())).to_physical()
         numbers = names.to_frame().lazy().select(number.cast(pl.Int64).fill_null(NONE))
@@ -50,6 +60,9 @@ class Vocabulary:
 
     def decode(self, codes: Ints) -> pl.Series:
         """Return each code's name. NONE becomes null."""
+        if len(codes) <= _FEW:
+            names = [None if code == NONE else self.ids[code] for code in codes.tolist()]
+            return pl.Series(names, dtype=pl.String)
         return pl.Series([*self.ids, None], dtype=pl.String).gather(codes)
 
     def erase(self, names: Iterable[str]) -> list[int]:

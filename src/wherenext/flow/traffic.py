@@ -12,8 +12,8 @@ from wherenext import api, privacy
 from wherenext.errors import InputError
 from wherenext.flow.settings import FlowSettings
 from wherenext.flow.zones import Zones
+from wherenext.prediction.indexing import declared_homes
 from wherenext.prediction.informing import informed
-from wherenext.prediction.ledger import declared_homes
 from wherenext.prediction.predictor import Predictor
 from wherenext.prediction.sources import predictor_in
 from wherenext.signals.needs import as_names

@@ -1,6 +1,7 @@
 """An entry for each person and each place that they have visited, from their own history alone."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,8 +18,10 @@ from wherenext.vocabulary import Vocabulary
 
 #: A venue of check-ins is a point, so a name from further off is a neighbour's.
 _VENUE_REACH_M = 50.0
-#: Habits are worded when first asked for, and for at least this many entries at a time.
+#: Habits are summed up when first asked for, and for this many entries at a time.
 _BLOCK = 8192
+#: A habit is that of so many of the latest visits to the place.
+HABIT_VISITS = 200
 _KEY = ["user", "place"]
 
 
@@ -61,6 +64,7 @@ class Gazetteer:
         names: pl.DataFrame,
         codes: Ints | None = None,
         crowded: Collection[tuple[str, str]] | None = None,
+        order: Ints | None = None,
     ) -> None:
         """Index a diary.
 
@@ -69,6 +73,7 @@ class Gazetteer:
             names: Name, lat and lon, for everybody.
             codes: The number of each visit's place, to `find` entries by.
             crowded: If the diary holds only some people, what a gazetteer of everybody found.
+            order: Nearly the order of the visits by person, code and time, to sort them sooner.
         """
         visits = self._visits = _steadied(diary)
         self._given = diary.anchors, diary.edits, diary.waypoints
@@ -76,13 +81,17 @@ class Gazetteer:
         self._numbers = {user: number for number, user in enumerate(runs["value"])}
         person = np.repeat(np.arange(runs.height), runs["len"].to_numpy())
         keys = person << 32 | (Vocabulary().encode(visits["place"]) if codes is None else codes)
-        self._order = np.argsort(keys, kind="stable")
+        self._order = (
+            np.argsort(keys, kind="stable")
+            if order is None
+            else order[np.argsort(keys[order], kind="stable")]
+        )
         keys = keys[self._order]
         self._starts = np.append(np.flatnonzero(np.diff(keys, prepend=-1)), len(keys))
         self._keys = keys[self._starts[:-1]]
         self._person = self._keys >> 32
-        self._worded = np.full(len(self._keys) + 1, None)
-        self._worded[NONE] = "not visited yet"
+        self._habits = np.zeros((len(self._keys) + 1, phrases.HABIT_NUMBERS), np.int32)
+        self._lacks_habit = np.append(np.ones(len(self._keys), np.bool_), False)
 
         labels, found = find_labels(visits)
         self.crowded = found if crowded is None else crowded
@@ -92,16 +101,42 @@ class Gazetteer:
         """Return a person's number. All who have no visit share the one after the last."""
         return self._numbers.get(user, len(self._numbers))
 
-    def holds_for(self, diary: Diary) -> bool:
+    def revised(self, diary: Diary, names: pl.DataFrame, codes: Ints, same: int) -> "Gazetteer":
+        """Return the gazetteer of one person after a change that left `same` first visits alone."""
+        same = max(min(same, self._visits.height - 1), 0)  # the last may have been steadied
+        if self._holds_for(diary, same):
+            return self
+        is_same = self._order < same
+        order = np.append(self._order[is_same], np.arange(same, len(codes)))
+        new = Gazetteer(diary, names, codes, self.crowded, order)
+        known = self.find(new._person, new._keys)
+        is_changed = np.append(self._order[self._starts[1:] - 1] >= same, True)[known]
+        is_changed |= new._order[new._starts[1:] - 1] >= same
+        new._habits[:-1], new._lacks_habit[:-1] = self._habits[known], self._lacks_habit[known]
+        new._lacks_habit[:-1] |= is_changed
+        return new
+
+    def _holds_for(self, diary: Diary, same: int) -> bool:
         """Tell whether one person's diary has gained nothing but minutes of the stay under way."""
-        given, visits = (diary.anchors, diary.edits, diary.waypoints), _steadied(diary)
-        ours, theirs = (frame[-1:].drop("lat", "lon") for frame in (self._visits, visits))
+        if not diary.visits.height == self._visits.height == same + 1:
+            return False
+        last = self._visits[same:], _steadied(replace(diary, visits=diary.visits[same:]))
         pairs = [
-            (ours, theirs),
-            (self._visits[:-1], visits[:-1]),
-            *zip(self._given, given, strict=True),
+            [frame.drop("lat", "lon") for frame in last],
+            *zip(self._given, (diary.anchors, diary.edits, diary.waypoints), strict=True),
         ]
-        return all(one.equals(other) for one, other in pairs)
+        return all(one is other or one.equals(other) for one, other in pairs)
+
+    def prepare(self) -> None:
+        """Work out now what would be when first asked for."""
+        for block in np.unique(np.flatnonzero(self._lacks_habit) // _BLOCK):
+            self._sum_up(np.arange(block * _BLOCK, min((block + 1) * _BLOCK, len(self._keys))))
+        _ = self._landmarks
+
+    @cached_property
+    def visitors(self) -> Ints:
+        """How many people have been to each place, by code."""
+        return np.bincount(self._keys & (2**32 - 1))
 
     def find(self, people: Ints, codes: Ints) -> Ints:
         """Return the entry of each person for each place, or NONE if they have not been there."""
@@ -126,7 +161,8 @@ class Gazetteer:
         )
         mark = np.where(work_km < home_km, work, home)
         ways = phrases.bearings(places.lat, places.lon, details.lat[mark], details.lon[mark])
-        parts = places.category, ways, details.label[mark], details.name[mark], self._habits(rows)
+        habits = map(phrases.habit, *self._habits_of(rows).T.tolist())
+        parts = places.category, ways, details.label[mark], details.name[mark], habits
         return [
             (f"{kind}, " if kind else "")
             + (f"{way} {label or name or 'the most visited place'}, " if way else "")
@@ -139,17 +175,22 @@ class Gazetteer:
         texts = self.describe(self._person[rows], rows, self.details.take(rows))
         return pl.Series("description", texts, pl.String)
 
-    def _habits(self, rows: Ints) -> Any:
-        missing = rows[np.equal(self._worded[rows], np.array(None))]
-        if 0 < len(missing) < _BLOCK:
-            firsts = np.unique(missing // _BLOCK) * _BLOCK
-            missing = ranges(firsts, np.minimum(firsts + _BLOCK, len(self._keys)))[1]
-        if len(missing):
-            low, high = self._starts[missing], self._starts[missing + 1]
+    def _habits_of(self, rows: Ints) -> Any:
+        if len(missing := rows[self._lacks_habit[rows]]):
+            if len(missing) < _BLOCK:
+                firsts = np.unique(missing // _BLOCK) * _BLOCK
+                missing = ranges(firsts, np.minimum(firsts + _BLOCK, len(self._keys)))[1]
+            self._sum_up(missing)
+        return self._habits[rows]
+
+    def _sum_up(self, rows: Ints) -> None:
+        if len(rows := rows[self._lacks_habit[rows]]):
+            high = self._starts[rows + 1]
+            low = np.maximum(self._starts[rows], high - HABIT_VISITS)
             visits = self._visits["start", "end"][self._order[ranges(low, high)[1]]]
-            spots = self.table["lat", "lon", "utc_offset_min"][missing]
-            self._worded[missing] = phrases.habits(spots, high - low, visits)
-        return self._worded[rows]
+            spots = self.table["lat", "lon", "utc_offset_min"][rows]
+            self._habits[rows] = phrases.habits(spots, high - low, visits)
+            self._lacks_habit[rows] = False
 
     @cached_property
     def _landmarks(self) -> Ints:

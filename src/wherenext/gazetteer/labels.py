@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 from wherenext.localtime import DAY_S
@@ -17,6 +18,9 @@ MIN_DAYS, MIN_SHARE = 3, 1 / 3
 RECENT_DAYS = 56
 #: A place takes over sooner, after this many days, if ordinary life goes on from there.
 MOVE_DAYS = 10
+
+#: Labels are told from so many of a person's latest long stays, which span a year or two.
+LONG_STAYS = 1000
 
 #: One stay is never enough, however long.
 _MIN_STAYS = 2
@@ -38,6 +42,9 @@ def find_labels(visits: pl.DataFrame) -> tuple[pl.DataFrame, set[tuple[str, str]
         stays = visits.filter(is_long())
     if stays.is_empty():
         return LABELLED.to_frame(), set()
+    if stays.height > LONG_STAYS:
+        visits = _since_long_stay(visits, LONG_STAYS)
+        stays = visits.filter(is_long())
     filled = days_filled(stays)
     days = filled.filter(pl.col("label") != "day off")
     usual = _usual(days)
@@ -60,6 +67,13 @@ def without_crowded(labels: pl.DataFrame, crowded: Collection[tuple[str, str]]) 
     if not crowded:
         return labels
     return labels.filter([key not in crowded for key in labels["place", "label"].iter_rows()])
+
+
+def _since_long_stay(visits: pl.DataFrame, nth: int) -> pl.DataFrame:
+    """Return each person's visits that have fewer than so many long stays after them."""
+    sizes = visits["user"].rle().struct.field("len").to_numpy()
+    so_far = visits.select(is_long().fill_null(False).cum_sum()).to_series().to_numpy()
+    return visits.filter(np.repeat(so_far[np.cumsum(sizes) - 1], sizes) - so_far < nth)
 
 
 def _usual(days: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Says where a place lies and when somebody goes there, in words."""
 
 import functools
+import math
 import re
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import Floats, Ints, offsets, plain
+from wherenext.arrays import NONE, Floats, Ints, offsets, plain
 from wherenext.calendars import local_calendar, read_clocks
-from wherenext.geo import km_between
+from wherenext.compiled import kernel
+from wherenext.geo import haversine_m
 from wherenext.tables import seconds
 
 _POINTS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
@@ -25,6 +27,8 @@ _TICKS_AN_HOUR, _DAY_BEGINS_H = 6, 4
 #: The middle half of arrivals spans no more than this when one time is given for them.
 _REGULAR_TICKS = 2 * _TICKS_AN_HOUR
 _NEXT_TO_M = 25
+#: How many numbers sum up a habit.
+HABIT_NUMBERS = 6
 #: An id that tells a person nothing: a number, `USER:N`, or a long code.
 _BARE_ID = re.compile(r"(.*:)?\d+|[\w-]{20,}|[0-9a-fA-F]{12,}", re.ASCII)
 
@@ -40,14 +44,27 @@ def title(place: Mapping[str, Any]) -> str:
 
 def bearings(lat: Floats, lon: Floats, from_lat: Floats, from_lon: Floats) -> list[str]:
     """Say how each point lies from another, as "450 m north-east of". Without one, say nothing."""
-    metres = np.nan_to_num(1000 * km_between(lat, lon, from_lat, from_lon), nan=-1)
-    step_m = np.maximum(10 ** np.floor(np.log10(np.maximum(metres, 1)) - 1), 10)
-    to, origin, east = np.radians(lat), np.radians(from_lat), np.radians(lon - from_lon)
-    north = np.cos(origin) * np.sin(to) - np.sin(origin) * np.cos(to) * np.cos(east)
-    turn = np.nan_to_num(np.arctan2(np.sin(east) * np.cos(to), north)) / (2 * np.pi)
-    rounded = np.where(metres < 0, -1, np.rint(metres / step_m) * step_m).astype(np.int64)
-    points = np.rint(turn * len(_POINTS)).astype(np.int64)
-    return list(map(_bearing, rounded.tolist(), points.tolist()))
+    return list(map(_bearing, *_ways(lat, lon, from_lat, from_lon).tolist()))
+
+
+@kernel
+def _ways(lat: Floats, lon: Floats, from_lat: Floats, from_lon: Floats) -> Ints:
+    """Return a row of metres, to two digits or else NONE, and a row of points of the compass."""
+    ways = np.zeros((2, len(lat)), np.int64)
+    for row in range(len(lat)):
+        metres = haversine_m(lat[row], lon[row], from_lat[row], from_lon[row])
+        if math.isnan(metres):
+            ways[0, row] = NONE
+            continue
+        step_m = 10
+        while metres >= 100 * step_m:
+            step_m *= 10
+        to, origin = math.radians(lat[row]), math.radians(from_lat[row])
+        east = math.radians(lon[row] - from_lon[row])
+        north = math.cos(origin) * math.sin(to) - math.sin(origin) * math.cos(to) * math.cos(east)
+        turn = math.atan2(math.sin(east) * math.cos(to), north) / (2 * math.pi)
+        ways[0, row], ways[1, row] = round(metres / step_m) * step_m, round(turn * len(_POINTS))
+    return ways
 
 
 @functools.cache
@@ -58,8 +75,8 @@ def _bearing(metres: int, point: int) -> str:
     return f"{distance} {_POINTS[point]} of"
 
 
-def habits(spots: pl.DataFrame, counts: Ints, visits: pl.DataFrame) -> list[str]:
-    """Say when each place is visited, as "weekdays about 07:50 for 8 min".
+def habits(spots: pl.DataFrame, counts: Ints, visits: pl.DataFrame) -> Ints:
+    """Sum up when each place is visited, as a row of the arguments of `habit`.
 
     Args:
         spots: The lat, lon and utc_offset_min of each place.
@@ -88,11 +105,15 @@ def habits(spots: pl.DataFrame, counts: Ints, visits: pl.DataFrame) -> list[str]
     minutes = quantiles(minutes, ended, 0.5)[0] * (ended > 0)
     week = np.bincount(place * 7 + clock["weekday"], minlength=7 * len(counts)).reshape(-1, 7)
     weekdays = (week > _USUAL_SHARE * week.max(axis=1, keepdims=True)) @ (1 << np.arange(7))
-    columns = counts, clock["day"][starts], weekdays, early, late, minutes
-    return [
-        (_once(day) if count == 1 else _days(days, count > 3)) + _time(low, high) + _length(length)
-        for count, day, days, low, high, length in zip(*(c.tolist() for c in columns), strict=True)
-    ]
+    return np.column_stack([counts, clock["day"][starts], weekdays, early, late, minutes])
+
+
+def habit(count: int, first_day: int, weekdays: int, early: int, late: int, minutes: int) -> str:
+    """Say when a place is visited, as "weekdays about 07:50 for 8 min"."""
+    if not count:
+        return "not visited yet"
+    days = _once(first_day) if count == 1 else _days(weekdays, count > 3)
+    return days + _time(early, late) + _length(minutes)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """People's visits, with what is needed to add more, and the summaries of them."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -72,10 +73,26 @@ class Diary:
         """Return one person's diary, without copying it."""
 
         def theirs(part: pl.DataFrame) -> pl.DataFrame:
+            if part.is_empty():
+                return part
             users = part["user"]
             return part[users.search_sorted(user, "left") : users.search_sorted(user, "right")]
 
         return type(self)(*map(theirs, self.parts))
+
+    def with_people(self, theirs: Mapping[str, Self]) -> Self:
+        """Return this diary with some people's own in place of what it holds of them."""
+        users = pl.Series(sorted(theirs), dtype=pl.String)
+
+        def spliced(part: pl.DataFrame, *new: pl.DataFrame) -> pl.DataFrame:
+            low, high = (part["user"].search_sorted(users, side) for side in ("left", "right"))
+            kept = (part[start:stop] for start, stop in zip([0, *high], low, strict=False))
+            pieces = itertools.chain.from_iterable(zip(kept, new, strict=True))
+            return pl.concat([*pieces, part[high[-1] :]], rechunk=True)
+
+        if not theirs:
+            return self
+        return type(self)(*map(spliced, self.parts, *(theirs[user].parts for user in users)))
 
     def without(self, users: list[str]) -> Self:
         """Return everybody else's diary."""

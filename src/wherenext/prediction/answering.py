@@ -1,9 +1,9 @@
 """The questions that a predictor answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ from wherenext.signals.world import World
 from wherenext.tables import instants
 
 Users = str | Iterable[str] | None
+Result = TypeVar("Result")
 
 
 class Answering(OwnPlaces):
@@ -45,7 +46,7 @@ class Answering(OwnPlaces):
         names, world, queries, status = self._ask(user, query.now, query.at)
         with execution.running_on(client):
             arguments = world, self._fitted, query
-            parts = list(world.map(forecast, queries, *arguments, label="Predicting"))
+            parts = list(self._map(forecast, world, queries, *arguments))
         listed, per_query = to_frames(parts)
         if user is not None:
             self._check_answered(names, queries, listed["query"].to_numpy())
@@ -85,8 +86,8 @@ class Answering(OwnPlaces):
     def reasoned_answer(self, user: str, query: NextQuery) -> dict[str, Any]:
         """Return an `answer` whose reasons are still data, each a `Reason`."""
         ledger, user = self._ledger, str(user)
-        world, queries, status = self._ask_one(user, query.now, query.at)
-        batch = world.replay(queries)
+        world, queries, status = self._ask_some([user], query.now, query.at)
+        batch = ledger.index.replays.replay(world, queries)
         if not len(batch.place):
             self._check_answered([user], queries, batch.place)
         found = forecast(batch, world, self._fitted, query)
@@ -114,7 +115,7 @@ class Answering(OwnPlaces):
         names, queries, status = self._among(queries.has_past, user, names, queries, status)
         places = self._place_of_each(query.place, names)
         shared = self._fitted.model, waits, world, _by_user(queries, places), query.within
-        chances = np.concatenate(list(world.map(_chance, queries, *shared, label="Predicting")))
+        chances = np.concatenate(list(self._map(_chance, world, queries, *shared)))
         is_there = (places != NONE) & (_here(world, queries, status)[0] == places)
         return pl.DataFrame({"user": names}).with_columns(
             place=self._ledger.context.places.decode(places),
@@ -150,7 +151,7 @@ class Answering(OwnPlaces):
             wanted = _by_user(queries, self._place_of_each(query.place, names))
         with execution.running_on(client):
             shared = world, self._fitted.model, waits, self._fitted.blend, query, wanted
-            rows = day_plan.joined(world.map(day_plan.plan, queries, *shared, label="Predicting"))
+            rows = day_plan.joined(self._map(day_plan.plan, world, queries, *shared))
         whose, codes = rows["query"].to_numpy(), rows["place"].to_numpy()
         table = rows.select(
             pl.lit(names.gather(whose)).alias("user"),
@@ -194,27 +195,30 @@ class Answering(OwnPlaces):
         if user is None:
             people = ledger.everybody()
             names = ledger.context.users.decode(people.user)
-        elif isinstance(user, str) or not isinstance(user, Iterable):
-            return pl.Series([str(user)]), *self._ask_one(str(user), now, at)
-        else:
-            names = pl.Series([str(name) for name in user], dtype=pl.String)
-            if names.is_empty():
-                raise InputError("Name at least one person, or pass None for everybody.")
-            ledger.merge()
-            people = ledger.people(names.to_list())
-        return names, ledger.world.on(people.timeline), *ask(people, now, at, ledger.latest)
+            return names, ledger.index.world, *ask(people, now, at, ledger.latest)
+        is_one = isinstance(user, str) or not isinstance(user, Iterable)
+        if not (users := [str(user)] if is_one else [str(name) for name in user]):
+            raise InputError("Name at least one person, or pass None for everybody.")
+        return pl.Series(users), *self._ask_some(users, now, at)
 
-    def _ask_one(
-        self, user: str, now: datetime | None, at: datetime | None
+    def _ask_some(
+        self, users: list[str], now: datetime | None, at: datetime | None
     ) -> tuple[World, Queries, Ints]:
-        """Ask without indexing everybody again, unless the query would miss something."""
+        """Ask without indexing everybody again, unless a query would miss something."""
         ledger = self._ledger
-        people = ledger.people([user])
+        people = ledger.people(users)
         queries, status = ask(people, now, at, ledger.latest)
-        if ledger.is_behind(queries.day):
-            ledger.merge()
-            return self._ask_one(user, now, at)
-        return ledger.world.on(people.timeline), queries, status
+        if ledger.catch_up(queries.day):
+            return self._ask_some(users, now, at)
+        return ledger.index.world.on(people.timeline), queries, status
+
+    def _map(
+        self, function: Callable[..., Result], world: World, queries: Queries, *shared: Any
+    ) -> Iterable[Result]:
+        """Return what `world.map` does. One person's replay goes on from where it was."""
+        if queries.size == 1 and queries.first[0] == 0 and not execution.is_remote():
+            return [function(self._ledger.index.replays.replay(world, queries), *shared)]
+        return world.map(function, queries, *shared, label="Predicting")
 
     def _check_answered(
         self, names: Sequence[str] | pl.Series, queries: Queries, answered: Ints

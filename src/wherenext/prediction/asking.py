@@ -11,7 +11,7 @@ from wherenext.arrays import NONE, Flags, Floats, Ints
 from wherenext.compiled import kernel
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.places.silence import LONGEST_REST_S
-from wherenext.prediction.ledger import People
+from wherenext.prediction.people import People
 from wherenext.signals.timeline import Queries, Timeline
 
 STATUSES = ("staying", "travelling", "stale", "unknown")

@@ -1,60 +1,49 @@
 """The visits that a predictor holds, kept ready for the replay as they change.
 
 Indexing everybody takes time in proportion to the whole table. So a small update only sets its
-people aside, and the index is rebuilt when a query would read something that it lacks.
+people aside, and the index is made again when a query would read something that it lacks.
 """
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from wherenext import places as placing
-from wherenext import privacy
-from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
-from wherenext.calendars import utc_day
-from wherenext.gazetteer import Details, Gazetteer, shared_details
+from wherenext.arrays import NONE, Ints
+from wherenext.gazetteer import Gazetteer
 from wherenext.personal import belongs_to, is_personal, refuse_claims
-from wherenext.places import Diary, PlaceSettings, edits
+from wherenext.places import Diary, PlaceSettings
+from wherenext.places.cleaning import Dropped
+from wherenext.places.dates import starts_s
+from wherenext.places.excerpts import Excerpt
+from wherenext.prediction.aside import Aside, common_start
 from wherenext.prediction.details import show
-from wherenext.prediction.hiding import hidden_keys
+from wherenext.prediction.indexing import DiaryIndex
+from wherenext.prediction.lag import Lag
+from wherenext.prediction.people import People
 from wherenext.signals.needs import Needs
-from wherenext.signals.timeline import Timeline
 from wherenext.signals.world import Context, World
-from wherenext.tables import History, seconds
+from wherenext.tables import History
 
 _FEW_PEOPLE = 8
 
 
-class People(NamedTuple):
-    """Some people's visits, and what their last fixes say."""
-
-    timeline: Timeline
-    user: Ints
-    first: Ints
-    stop: Ints
-    last_seen: Floats  # NaN without fixes
-    staying: Flags
-    resting_from: Floats  # NaN unless their phone's silence means rest
-
-
-@dataclass
-class _Changed:
-    """One person as they are now, where the index has them as they were."""
-
-    diary: Diary
-    people: People | None = None
-    gazetteer: Gazetteer | None = None
-    earlier: Gazetteer | None = None  # from before the change, which it may have outlived
-
-
 class Ledger:
+    """An index of everybody, and the people who have changed since.
+
+    Attributes:
+        is_pinned: The index is never made again, and answers make do with it. Any threads may then
+            ask, while one extends the ledger.
+        was_missed: An answer has had to make do.
+    """
+
     def __init__(
         self,
         diary: Diary,
@@ -64,97 +53,112 @@ class Ledger:
         world: World | None = None,
     ) -> None:
         self.context, self.needs, self.names = context, needs, names
-        self.reset(diary)
-        if world is not None:
-            self.world = self._as_served(world)
+        self.is_pinned = self.was_missed = False
+        self.reset(diary, world)
 
-    def reset(self, diary: Diary) -> None:
-        """Hold this diary instead, and drop the index."""
-        self._diary, self.visit_count = diary, diary.visits.height
-        self.latest = _latest(diary)
-        self._changed: dict[str, _Changed] = {}
-        self._last_shown: dict[str, tuple[Gazetteer, bytes, dict[str, list[Any]]]] = {}
-        self._crowd_changed_on = math.inf  # the first UTC day that the index has wrong
-        for cache in ("world", "openings", "_indexed", "shared", "_shared_details", "_gazetteer"):
-            self.__dict__.pop(cache, None)
+    def reset(self, diary: Diary, world: World | None = None) -> None:
+        """Hold this diary instead, with a new index."""
+        self.index = DiaryIndex(diary, self.context, self.needs, self.names, world)
+        self.aside: dict[str, Aside] = {}
+        self._lag = Lag(self.index)
+        self.visit_count, self.latest = diary.visits.height, _latest(diary.visits)
+
+    def pin(self) -> None:
+        """Index everybody in full, for the last time."""
+        self.merge()
+        self.index.prepare()
+        self.is_pinned = True
+
+    def copy(self) -> "Ledger":
+        """Return, at once, a ledger of the same visits, which has yet to make its own index."""
+        twin = copy.copy(self)
+        users, places = self.context.users.copy(), self.context.places.copy()
+        twin.context = replace(self.context, users=users, places=places)
+        twin.index = DiaryIndex(self.index.diary, twin.context, self.needs, self.names)
+        twin.aside = {
+            user: Aside(user, old.excerpt, twin.index) for user, old in self.aside.items()
+        }
+        twin._lag = Lag(twin.index)
+        twin._lag.last_day, twin.is_pinned, twin.was_missed = -math.inf, False, False
+        return twin
 
     @property
     def diary(self) -> Diary:
         """Everybody's visits, as they are now."""
         self.merge()
-        return self._diary
+        return self._joined()
 
     def merge(self) -> None:
-        """Bring the people who were set aside back into the table."""
-        if self._changed:
-            others = self._diary.without(list(self._changed))
-            self.reset(Diary.joined([others, *(change.diary for change in self._changed.values())]))
+        """Bring the people who were set aside back into the table, unless the index is pinned."""
+        if self.aside and not self.is_pinned:
+            self.reset(self._joined())
 
-    @cached_property
-    def world(self) -> World:
-        visits, trips = self._diary.visits, self._diary.trips
-        return self._as_served(World(visits, self.context, self.needs, trips=trips))
+    def _joined(self) -> Diary:
+        theirs = {user: one.excerpt.whole() for user, one in self.aside.copy().items()}
+        return self.index.diary.with_people(theirs)
 
-    def _as_served(self, world: World) -> World:
-        world.hidden = hidden_keys(self._diary, self.context)
-        if self.needs.reads_others:
-            world.around = world.around._replace(
-                openings=self._knowing_homes(world.around.openings)
-            )
-        return world
-
-    @cached_property
-    def openings(self) -> privacy.Openings:
-        """Which places in the index the privacy rule opens to people who have not been there."""
-        if self.needs.reads_others:
-            return self.world.around.openings
-        return self._knowing_homes(self.world.find_openings(self._diary.visits))
-
-    def _knowing_homes(self, openings: privacy.Openings) -> privacy.Openings:
-        codes = self.context.places.codes
-        homes = [codes[place] for place in declared_homes(self._diary) if place in codes]
-        return openings.with_hindsight(np.array(homes, np.int64))
-
-    def is_behind(self, days: Ints) -> bool:
-        """Tell whether the index lacks visits that queries on these UTC days would count."""
-        return self._crowd_changed_on < math.inf and bool((days > self._crowd_changed_on).any())
+    def catch_up(self, days: Ints) -> bool:
+        """Merge, if the index lacks what queries on these UTC days would read. Tell if it did."""
+        last_day = self._lag.last_day
+        if last_day == math.inf or not self.aside or days.max(initial=-(2**40)) <= last_day:
+            return False
+        self.was_missed = self.is_pinned
+        self.merge()
+        return not self.is_pinned
 
     def extend(self, history: History, settings: PlaceSettings) -> dict[str, int]:
         """Add history, and return how many rows were dropped for each reason."""
-        dropped, latest = Counter[str](), self.latest or math.nan
         if history.visits.height:
             refuse_claims(history.visits, self.has_places)
-        few = len(history.shards) <= 1 and len(people := placing.people_in(history)) <= _FEW_PEOPLE
-        if not few:
-            self.reset(placing.extend(self.diary, history, settings, dropped, latest))
-        elif people:
-            before = Diary.joined([self.diary_of(user) for user in people])
-            after = placing.extend(before, history, settings, dropped, latest)
-            self.visit_count += after.visits.height - before.visits.height
-            self._note_crowd_change(before.visits, after.visits)
-            self.latest = max(self.latest, _latest(after))
-            for user in people:
-                old = self._changed.get(user)
-                known = (old.gazetteer or old.earlier) if old else None
-                self._changed[user] = _Changed(after.of(user), earlier=known)
+        dropped, people = Counter[str](), None
+        if len(history.shards) <= 1 or self.is_pinned:
+            history = replace(history, shards=[shard().clone for shard in history.shards])
+            people = placing.people_in(history)
+        if people is None or (len(people) > _FEW_PEOPLE and not self.is_pinned):
+            self.reset(self._extended(self.diary, history, settings, dropped))
+        elif people and not (len(people) == 1 and self._add(people[0], history, settings, dropped)):
+            before = {user: self.diary_of(user) for user in people}
+            after = self._extended(Diary.joined([*before.values()]), history, settings, dropped)
+            for user, old in before.items():
+                new = after.of(user)
+                same = common_start(old.visits, new.visits)
+                self._set_aside(user, Excerpt.of(new), same, len(people) <= _FEW_PEOPLE)
         return dict(+dropped)
 
-    def _note_crowd_change(self, before: pl.DataFrame, after: pl.DataFrame) -> None:
-        if self.needs.reads_others and not before.equals(after):
-            differing = pl.concat([before, after]).unique(keep="none").filter(~is_personal())
-            days = utc_day(differing.select(seconds("start")).to_numpy())
-            if days.size:
-                self._crowd_changed_on = min(self._crowd_changed_on, days.min())
-            newcomers = set(after["user"].unique()) - set(before["user"].unique())
-            if any(user in self.context.friends["user"] for user in newcomers):
-                self._crowd_changed_on = -math.inf  # a newcomer's friends count from now on
-            if days.size and self._is_any_open(privacy.homes_in(after)):
-                self._crowd_changed_on = -math.inf  # a new home is closed at once
+    def _add(self, user: str, history: History, settings: PlaceSettings, dropped: Dropped) -> bool:
+        """Add one person's news to the excerpt of their diary. Tell whether that was enough."""
+        if user not in self.aside or not (old := self.aside[user].excerpt).can_take(history):
+            return False
+        left_out = Counter[str]()
+        new = Excerpt(self._extended(old.diary, history, settings, left_out), old.past)
+        if not old.is_intact_in(new.diary):
+            return False
+        dropped.update(left_out)
+        self._set_aside(user, new, old.past.visits.height + common_start(old.recent, new.recent))
+        return True
 
-    def _is_any_open(self, places: pl.Series) -> bool:
-        codes = self.context.places.codes
-        known = [codes[place] for place in places if place in codes]
-        return bool(known and self.openings.are_open(np.array(known)).any())
+    def _extended(
+        self, diary: Diary, history: History, settings: PlaceSettings, dropped: Dropped
+    ) -> Diary:
+        return placing.extend(diary, history, settings, dropped, self.latest or math.nan)
+
+    def _set_aside(self, user: str, excerpt: Excerpt, same: int, may_prepare: bool = True) -> None:
+        old, new = self._as_aside(user), Aside(user, excerpt, self.index)
+        before, after = (one.excerpt.with_all_visits.visits for one in (old, new))
+        if may_prepare and (self.is_pinned or old.is_prepared):
+            new.prepare(old, same)
+        if not before.height == after.height == same:
+            self._lag.note(user, before, after, same)
+        self.aside[user] = new
+        self.visit_count += after.height - before.height
+        if (last := _latest(after[-1:])) < _latest(before[-1:]) == self.latest:  # it was withdrawn
+            others = self.index.diary.visits.filter(~pl.col("user").is_in(list(self.aside)))
+            tables = [others, *(one.excerpt.diary.visits for one in self.aside.values())]
+            self.latest = max(map(_latest, tables))
+        self.latest = max(self.latest, last)
+
+    def _as_aside(self, user: str) -> Aside:
+        return self.aside.get(user) or Aside(user, Excerpt(self.index.diary.of(user)), self.index)
 
     def forget(self, user: str) -> list[str]:
         """Remove a person, and return the places that nobody else has visited."""
@@ -164,147 +168,78 @@ class Ledger:
         community[np.arange(len(community)) == self.context.users.codes.get(user, NONE)] = NONE
         self.context = replace(self.context, friends=friends, community=community)
         self.reset(rest)
-        visited = set(rest.visits["place"].unique())
         withdrawn = (place for place in self.context.places.codes if belongs_to(place, user))
-        return sorted({*theirs, *withdrawn} - visited)
+        suspects, visited = list({*theirs, *withdrawn}), rest.visits["place"]
+        return sorted({*suspects} - {*visited.filter(visited.is_in(suspects)).unique()})
 
     def knows(self, user: str) -> bool:
         """Tell whether anything at all is held about a person."""
-        diary, friends = self.diary_of(user), self.context.friends["user"]
-        return any(part.height for part in diary.parts) or user in friends
+        parts = self._as_aside(user).excerpt.diary.parts
+        return any(part.height for part in parts) or user in self.context.friends["user"]
 
     def has_places(self, user: str) -> bool:
         """Tell whether a person has personal places, or fixes that will give some."""
-        diary = self.diary_of(user)
+        diary = self._as_aside(user).excerpt.diary
         return bool(diary.tails.height or diary.visits.select(is_personal().any()).item())
 
     def presence(self, user: str) -> tuple[int, datetime | None]:
-        diary = self.diary_of(user)
-        return diary.visits.height, next(iter(placing.presence(diary)["last_seen"]), None)
+        excerpt = self._as_aside(user).excerpt
+        return excerpt.visit_count, next(iter(placing.presence(excerpt.diary)["last_seen"]), None)
 
     def diary_of(self, user: str) -> Diary:
-        return self._changed[user].diary if user in self._changed else self._diary.of(user)
+        return self._as_aside(user).excerpt.whole()
+
+    def visits_of(self, user: str) -> pl.DataFrame:
+        return self._as_aside(user).excerpt.with_all_visits.visits
 
     def everybody(self) -> People:
         """Return everybody who has a visit, in the order of their ids."""
         self.merge()
-        columns: list[Any] = [column[self.world.people] for column in self._indexed[1:]]
-        return People(self.world.timeline, *columns)
+        return self.index.everybody()
 
     def people(self, users: Sequence[str]) -> People:
         """Return these people, on a timeline of their own."""
-        parts = [self._person(user) for user in users]
-        if len(parts) == 1:
-            return parts[0]
-        timelines, user, _, sizes, *presence = zip(*parts, strict=True)
-        starts = offsets(np.concatenate(sizes))
-        return People(
-            Timeline.joined(timelines),
-            np.concatenate(user),
-            starts[:-1],
-            starts[1:],
-            *map(np.concatenate, presence),
-        )
-
-    def _person(self, user: str) -> People:
-        timeline, codes, first, stop, last_seen, staying, resting_from = self._indexed
-        if change := self._changed.get(user):
-            if change.people is None:
-                own = self.world.encode(change.diary.visits, change.diary.trips)
-                code = self.context.users.encode(change.diary.visits["user"][:1])
-                fixes = _presence(change.diary).drop("user")
-                change.people = _alone(
-                    own, code[0] if len(code) else NONE, *next(fixes.iter_rows(), ())
-                )
-            return change.people
-        number = self.context.users.codes.get(user, len(codes))
-        if number >= len(codes):
-            return _alone(timeline.take(slice(0)), NONE)
-        own = timeline.take(slice(first[number], stop[number]))
-        return _alone(own, number, last_seen[number], staying[number], resting_from[number])
-
-    @cached_property
-    def _indexed(self) -> People:
-        """Everybody in the index, by code."""
-        world, size = self.world, len(self.world.first)
-        last_seen, staying = np.full(size, np.nan), np.zeros(size, np.bool_)
-        resting_from = last_seen.copy()
-        for user, *presence in _presence(self._diary).iter_rows():
-            if (code := self.context.users.codes.get(user, size)) < size:
-                last_seen[code], staying[code], resting_from[code] = presence
-        rows = np.arange(size), world.first, world.stop
-        return People(world.timeline, *rows, last_seen, staying, resting_from)
-
-    @cached_property
-    def shared(self) -> pl.DataFrame:
-        """What everybody's visits say of each place in the index, by code."""
-        codes = self.world.timeline.place
-        ids = self.context.places.decode(np.arange(len(self.context.places)))
-        return shared_details(self._diary, self.names, ids, codes)
-
-    @cached_property
-    def _shared_details(self) -> Details:
-        return Details.of(self.shared)
-
-    @cached_property
-    def _gazetteer(self) -> Gazetteer:
-        return Gazetteer(self._diary, self.names, self.world.timeline.place)
+        if len(users) > _FEW_PEOPLE or not self.index.is_begun:
+            self.merge()
+        aside, indexed = self.aside, self.index.person
+        return People.joined([aside[one].people if one in aside else indexed(one) for one in users])
 
     def known(self, user: str | None) -> tuple[Diary, Gazetteer]:
-        """Return the diary and the gazetteer of one person, or of everybody."""
+        """Return the diary and the gazetteer of one person, or of everybody. Tails may be cut."""
         if user is None:
-            return self.diary, self._gazetteer
-        change = self._changed.get(user) or _Changed(self.diary_of(user))
-        if change.earlier and not change.gazetteer and change.earlier.holds_for(change.diary):
-            change.gazetteer = change.earlier
-        if change.gazetteer is None:
-            codes, crowded = self._person(user).timeline.place, self._gazetteer.crowded
-            change.gazetteer = Gazetteer(change.diary, self.names, codes, crowded)
-        return change.diary, change.gazetteer
+            return self.diary, self.index.gazetteer
+        person = self._as_aside(user)
+        return person.excerpt.with_all_visits, person.gazetteer
+
+    def entries(self, users: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Return these people's rows of the gazetteer, and their anchors."""
+        aside = [self.aside[user] for user in set(users) if user in self.aside]
+        is_indexed = pl.col("user").is_in(list(set(users) - {one.user for one in aside}))
+        index = self.index
+        tables = [index.gazetteer.table.filter(is_indexed), *(one.gazetteer.table for one in aside)]
+        anchors = [one.excerpt.diary.anchors for one in aside]
+        return pl.concat(tables), pl.concat([index.diary.anchors.filter(is_indexed), *anchors])
 
     def details(self, users: Sequence[str], whose: Ints, codes: Ints) -> dict[str, list[Any]]:
         """Return what is shown of each place to the one of the users that `whose` picks for it."""
-        if len(users) == 1:
-            return self.details_for(users[0], codes)
-        self.merge()
-        own = self._gazetteer
-        people = np.array([own.number(user) for user in users], np.int64)
-        return show(own, people[whose], codes, self._shared_details, self._are_open)
+        own = self.index.gazetteer
+        people = np.array([own.number(user) for user in users], np.int64)[whose]
+        shown = show(own, people, codes, self.index.shared_details, self.index.are_open)
+        for number, user in enumerate(users if self.aside else ()):
+            if user in self.aside:
+                rows = np.flatnonzero(whose == number)
+                for name, values in self.details_for(user, codes[rows]).items():
+                    for row, value in zip(rows.tolist(), values, strict=True):
+                        shown[name][row] = value
+        return shown
 
     def details_for(self, user: str, codes: Ints) -> dict[str, list[Any]]:
-        """Return the same for one person, who may have changed since the index was made."""
-        own = self.known(user)[1] if user in self._changed else self._gazetteer
-        last = self._last_shown.get(user)
-        if last is None or last[:2] != (own, codes.tobytes()):
-            people = np.full(len(codes), own.number(user))
-            shown = show(own, people, codes, self._shared_details, self._are_open)
-            last = self._last_shown[user] = own, codes.tobytes(), shown
-        return last[2]
-
-    def _are_open(self, codes: Ints) -> Flags:
-        return self.openings.are_open(codes)  # which is slow to work out, and seldom needed
+        """Return the same for one person."""
+        index = self.index
+        own = self.aside.get(user, index).gazetteer
+        people = np.full(len(codes), own.number(user))
+        return show(own, people, codes, index.shared_details, index.are_open)
 
 
-def declared_homes(diary: Diary) -> list[str]:
-    """Return the places that people have said are their homes."""
-    return edits.stated(diary).filter(privacy.is_called_home("label", "name"))["place"].to_list()
-
-
-def _presence(diary: Diary) -> pl.DataFrame:
-    return placing.presence(diary).with_columns(seconds("last_seen"), seconds("resting_from"))
-
-
-def _alone(
-    timeline: Timeline,
-    code: int,
-    last_seen: float = np.nan,
-    staying: bool = False,
-    resting_from: float = np.nan,
-) -> People:
-    user, first, stop = np.array([[code], [0], [len(timeline.place)]], np.int64)
-    presence = np.array([last_seen]), np.array([staying]), np.array([resting_from])
-    return People(timeline, user, first, stop, *presence)
-
-
-def _latest(diary: Diary) -> float:
-    return float(diary.visits.select(seconds("start").max()).fill_nan(0).item() or 0)
+def _latest(visits: pl.DataFrame) -> float:
+    return float(starts_s(visits).max()) if visits.height else 0.0

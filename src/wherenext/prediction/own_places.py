@@ -53,14 +53,17 @@ class OwnPlaces:
 
     def visits_of(self, user: str) -> pl.DataFrame:
         """Return one person's visits in time order, at no cost for the other people."""
-        return self._diary_of(user).visits
+        if (visits := self._ledger.visits_of(str(user))).is_empty():
+            raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
+        return visits
 
     def routes_of(self, user: str) -> pl.DataFrame:
         """Return route, time, lat and lon for the thinned points of one person's trips.
 
         A trip to, from or close past a place that they have hidden is left out.
         """
-        diary = self._diary_of(user)
+        self.visits_of(user)
+        diary = self._ledger.diary_of(str(user))
         if (hidden := hidden_places(diary)).height:
             hidden = self._known(user)[1].table.filter("hidden")  # with their positions
         return shown_routes(diary, hidden)
@@ -92,18 +95,13 @@ class OwnPlaces:
 
     def _known(self, user: str | None) -> tuple[Diary, Gazetteer]:
         if user is not None:
-            self._diary_of(user)
+            self.visits_of(user)
         return self._ledger.known(None if user is None else str(user))
-
-    def _diary_of(self, user: str) -> Diary:
-        if (diary := self._ledger.diary_of(str(user))).visits.is_empty():
-            raise UnknownUserError(f"The model has no visit of {user!r}. Check the id.")
-        return diary
 
     def own_place(self, user: str, place: str) -> str:
         """Return the id of one of a person's places."""
         diary, gazetteer = self._known(user)
-        return _only(_matches(str(place), gazetteer.table, diary), place)
+        return _only(_matches(str(place), gazetteer.table, diary.anchors), place)
 
     def _place_of_each(self, place: str, users: pl.Series) -> Ints:
         """Return the code of the place that each person knows by this text, or NONE.
@@ -111,18 +109,17 @@ class OwnPlaces:
         It is one of their own, else one that is open to them, else their own at the spot that the
         others know by it.
         """
-        ledger = self._ledger
-        diary, gazetteer = ledger.known(users[0] if len(users) == 1 else None)
-        theirs = gazetteer.table.filter(pl.col("user").is_in(users.implode()))
+        theirs, anchors = self._ledger.entries(users.to_list())
+        index = self._ledger.index
         hidden, theirs = theirs.filter("hidden"), theirs.filter(~pl.col("hidden"))
-        own = theirs.filter(pl.col("place").is_in(_matches(place, theirs, diary)))
+        own = theirs.filter(pl.col("place").is_in(_matches(place, theirs, anchors)))
         if place not in own["place"] and (called := own.filter(_is_called(place))).height:
             own = called
         shared: list[str] = []
         if own["user"].n_unique() < users.n_unique() or own["user"].is_duplicated().any():
-            is_open = ledger.openings.are_open(np.arange(ledger.shared.height))
-            public = ledger.shared.filter(is_open).join(hidden, on="place", how="anti")
-            shared = _matches(place, public.with_columns(user=pl.lit("")), diary)
+            is_open = index.are_open(np.arange(index.shared.height))
+            public = index.shared.filter(is_open).join(hidden, on="place", how="anti")
+            shared = _matches(place, public.with_columns(user=pl.lit("")), anchors)
         if place in shared:
             own = own.clear()
         if own["user"].is_duplicated().any() or (own.is_empty() and len(users)):
@@ -131,7 +128,7 @@ class OwnPlaces:
         found |= dict(own["user", "place"].iter_rows())
         otherwise = shared[0] if len(shared) == 1 else None
         ids = pl.Series([found.get(user, otherwise) for user in users], dtype=pl.String)
-        return ledger.context.places.encode(ids)
+        return index.codes_of(ids)
 
 
 def _beside(found: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
@@ -147,11 +144,11 @@ def _is_called(text: str) -> pl.Expr:
     return pl.any_horizontal(pl.col("name", "label").str.to_lowercase() == text.lower())
 
 
-def _matches(text: str, places: pl.DataFrame, diary: Diary) -> list[str]:
+def _matches(text: str, places: pl.DataFrame, anchors: pl.DataFrame) -> list[str]:
     """Return the ids of the places that have this id, else this alias, else this name or label."""
     if text in places["place"]:
         return [text]
-    wholes = {(user, to) for (user, alias), to in targets(diary.anchors).items() if alias == text}
+    wholes = {(user, to) for (user, alias), to in targets(anchors).items() if alias == text}
     if wholes and (wholes := wholes.intersection(places["user", "place"].iter_rows())):
         return list({place for _, place in wholes})
     return places.filter(_is_called(text))["place"].unique().to_list()

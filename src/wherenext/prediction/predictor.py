@@ -20,9 +20,10 @@ from wherenext.personal import without_claims
 from wherenext.places import Diary, PlaceSettings, edits, recluster
 from wherenext.prediction import journal, sources, storage
 from wherenext.prediction.answering import Answering
+from wherenext.prediction.indexing import declared_homes
 from wherenext.prediction.informing import informed, with_names
 from wherenext.prediction.learning import Fitted, learn
-from wherenext.prediction.ledger import Ledger, declared_homes
+from wherenext.prediction.ledger import Ledger
 from wherenext.prediction.packing import pack, unpack
 from wherenext.prediction.provenance import Provenance, check_replaceable
 from wherenext.prediction.tokens import Tokens
@@ -183,7 +184,7 @@ class Predictor(Answering):
 
     def _training(self) -> Training:
         rows = is_training(self._ledger.diary.visits).arg_true().to_numpy().astype(np.int64)
-        return Training(self._ledger.world, rows)
+        return Training(self._ledger.index.world, rows)
 
     def save(self, path: PathLike, *, replace: bool = False) -> None:
         """Write the model file, readable by its owner only.
