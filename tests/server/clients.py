@@ -1,5 +1,6 @@
 """What the server's tests send."""
 
+import time
 import zipfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -28,6 +29,13 @@ def offered(client, user):
 
 def stored(model, user):
     return wn.load(model).visits.filter(user=user)["place"].to_list()
+
+
+def wait_until(is_so):
+    deadline = time.monotonic() + 60
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def bearer(token):

@@ -2,7 +2,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -12,11 +11,11 @@ from threading import Timer
 import httpx
 import polars as pl
 import pytest
-from server.clients import NOON, check_in, contents, offered, post, stored
+from server.clients import NOON, check_in, contents, offered, post, stored, wait_until
 
 import wherenext as wn
 from wherenext.prediction import journal, storage
-from wherenext.server import live, service
+from wherenext.server import keeper
 
 
 def test_a_server_sees_what_others_wrote_and_keeps_its_own(client, model):
@@ -32,7 +31,7 @@ def test_a_server_sees_what_others_wrote_and_keeps_its_own(client, model):
 
 @pytest.mark.parametrize("max_events", [1, 1000])
 def test_an_edit_holds_what_was_posted_while_it_loaded(client, model, monkeypatch, max_events):
-    monkeypatch.setattr(live, "MAX_EVENTS", max_events)
+    monkeypatch.setattr(keeper, "MAX_EVENTS", max_events)
     post(client, check_in("ann", "cafe"))
     load = wn.Predictor.load
 
@@ -40,6 +39,7 @@ def test_an_edit_holds_what_was_posted_while_it_loaded(client, model, monkeypatc
         monkeypatch.setattr(wn.Predictor, "load", load)
         predictor = load(*arguments)
         post(client, check_in("ann", "gym", 1))
+        wait_until(lambda: len(journal.pending(model)) < max_events)
         return predictor
 
     monkeypatch.setattr(wn.Predictor, "load", load_slowly)
@@ -49,18 +49,18 @@ def test_an_edit_holds_what_was_posted_while_it_loaded(client, model, monkeypatc
 
 
 def test_two_servers_lose_nothing(connect, model, monkeypatch):
-    monkeypatch.setattr(live, "MAX_EVENTS", 5)
+    monkeypatch.setattr(keeper, "MAX_EVENTS", 5)
     clients, places = [connect(model), connect(model)], [f"p{hour}" for hour in range(16)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: post(clients[n % 2], check_in("ann", places[n], n)), range(16)))
     assert stored(model, "ann") == places
-    assert len(journal.pending(model)) <= 5
+    wait_until(lambda: len(journal.pending(model)) < 5)
     first, second = (one.get("/predict?user=ann&top=20").json() for one in clients)
     assert first == second
 
 
 def test_answers_go_on_while_another_writer_holds_the_file(client, model, monkeypatch):
-    monkeypatch.setattr(service, "PATIENCE_S", 0.05)
+    monkeypatch.setattr(keeper, "PATIENCE_S", 0.05)
     with storage.lock(model):
         assert client.post("/visits", json=[check_in("ann", "cafe")]).status_code == 503
         assert offered(client, "0")
@@ -69,9 +69,7 @@ def test_answers_go_on_while_another_writer_holds_the_file(client, model, monkey
 
 def test_the_journal_is_folded_periodically(connect, model):
     post(connect(model, fold_every=timedelta(seconds=0.05)), check_in("ann", "cafe"))
-    deadline = time.monotonic() + 20
-    while journal.pending(model) and time.monotonic() < deadline:
-        time.sleep(0.02)
+    wait_until(lambda: not journal.pending(model))
     assert "ann" in storage.read(model).tables["visits"]["user"]
 
 

@@ -8,7 +8,7 @@ from server.clients import bearer, check_in, issue, post, stored
 
 import wherenext as wn
 from wherenext.prediction import journal
-from wherenext.server import refitting, service
+from wherenext.server import keeper, refitting
 from wherenext.server.creating import create_empty
 from wherenext.simulate import simulate
 
@@ -20,7 +20,7 @@ def send(client, fixes):
 
 
 def test_an_empty_service_answers_and_then_learns(connect, tmp_path, monkeypatch):
-    monkeypatch.setattr(service, "REFIT_CHECK_S", 0.01)
+    monkeypatch.setattr(keeper, "REFIT_CHECK_S", 0.01)
     create_empty(model := tmp_path / "home.wherenext")
     client = connect(model, refit=True)
     own = client.headers["Authorization"]

@@ -2,12 +2,14 @@
 
 Each writing of a model file is an *edition*, with a random id in its manifest, and each event
 names the edition that it follows. So replacing the file retires every event in the same atomic
-step: none is applied twice, or to a model that was fitted anew.
+step: none is applied twice, or to a model that was fitted anew. An edition that was prepared
+while posts went on says which it follows, and up to which event: the later ones are its own.
 
 Writers hold `storage.lock`. A reader needs no lock if it reads the journal before the model:
 whatever it then finds in neither was acknowledged after it began.
 """
 
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -30,6 +32,19 @@ class Event(NamedTuple):
     edition: str
     rows: bytes  # fixes, visits or names, as an Arrow stream
 
+    @property
+    def table(self) -> pl.DataFrame:
+        rows = pl.read_ipc_stream(self.rows)  # of format 1, their type has fewer roles
+        return conform(rows, VISITS) if "role" in rows.columns else rows
+
+
+class Ancestry(NamedTuple):
+    """The edition that another was prepared from, and the last of its events that this holds."""
+
+    edition: str
+    last_event: int
+    is_upkeep: bool  # nothing was added, edited or erased: it is a fold or a refit
+
 
 @dataclass
 class Bookmark:
@@ -37,20 +52,33 @@ class Bookmark:
 
     revision: storage.Revision | None
     edition: str
+    follows: Ancestry | None = None
     last_event: int = 0
 
+    @classmethod
+    def of(cls, revision: storage.Revision | None, manifest: dict[str, Any]) -> "Bookmark":
+        """Mark a model file, and none of its journal."""
+        follows = Ancestry(**manifest["follows"]) if "follows" in manifest else None
+        return cls(revision, manifest.get("edition", ""), follows)
+
+    def applies(self, event: Event) -> bool:
+        """Tell whether an event is to be added to this edition."""
+        if self.follows and event.edition == self.follows.edition:
+            return event.number > self.follows.last_event
+        return event.edition == self.edition
+
     def advance(self, events: Iterable[Event]) -> Iterator[History]:
-        """Yield the history in each event of this edition, and move past them all."""
+        """Yield the history in each new event that applies, and move past them all."""
         for event in events:
-            if event.edition == self.edition:
-                rows = pl.read_ipc_stream(event.rows)  # of format 1, their type has fewer roles
-                yield as_history(conform(rows, VISITS) if "role" in rows.columns else rows)
-            self.last_event = event.number
+            if event.number > self.last_event:
+                if self.applies(event):
+                    yield as_history(event.table)
+                self.last_event = event.number
 
     def is_current(self, model: PathLike) -> bool:
         """Tell whether nobody has written the model or added an event since."""
-        editions = {event.edition for event in pending(model, self.last_event)}
-        return self.edition not in editions and storage.revision(model) == self.revision
+        has_news = any(map(self.applies, pending(model, self.last_event)))
+        return not has_news and storage.revision(model) == self.revision
 
 
 class Journal:
@@ -91,9 +119,9 @@ class Journal:
     def __len__(self) -> int:
         return int(self._run("SELECT count(*) FROM events")[0][0])
 
-    def clear(self) -> None:
-        """Delete every event, and overwrite its bytes."""
-        self._run("DELETE FROM events")
+    def clear(self, through: float = math.inf) -> None:
+        """Delete the events up to some number, and overwrite their bytes."""
+        self._run("DELETE FROM events WHERE number <= ?", through)
 
     def close(self) -> None:
         self._database.close()
@@ -124,11 +152,11 @@ def pending(model: PathLike, after: int = 0) -> list[Event]:
         return journal.events(after)
 
 
-def clear(model: PathLike) -> None:
-    """Erase the events beside a model that has just been written."""
+def clear(model: PathLike, through: float = math.inf) -> None:
+    """Erase the events beside a model that it has just taken in."""
     if path_of(model).exists():
         with closing(Journal(model)) as journal:
-            journal.clear()
+            journal.clear(through)
 
 
 def as_history(rows: pl.DataFrame) -> History:

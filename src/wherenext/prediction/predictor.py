@@ -1,5 +1,6 @@
 """The fitted predictor."""
 
+import copy
 import dataclasses
 import logging
 import uuid
@@ -103,6 +104,11 @@ class Predictor(Answering):
         return self._ledger.diary.visits["user"].unique(maintain_order=True).to_list()
 
     @property
+    def ledger(self) -> Ledger:
+        """The diary with its index, which the service makes again at times of its own choice."""
+        return self._ledger
+
+    @property
     def context(self) -> Context:
         """The friends, weather and settings that the model was given."""
         return self._ledger.context
@@ -186,29 +192,41 @@ class Predictor(Answering):
         rows = is_training(self._ledger.diary.visits).arg_true().to_numpy().astype(np.int64)
         return Training(self._ledger.index.world, rows)
 
+    def copy(self) -> "Predictor":
+        """Return a predictor that can be changed apart from this one. It shares what cannot."""
+        fitted = self._fitted._replace(model=copy.deepcopy(self.model))
+        twin = Predictor(fitted, self._ledger.copy(), self.settings, copy.copy(self.provenance))
+        twin.bookmarks, twin.tokens = copy.deepcopy(self.bookmarks), self.tokens.copy()
+        return twin
+
+    def packed(self, *, is_copy: bool = False) -> storage.Contents:
+        """Lay out a new edition of the model file."""
+        if (tokens := self.tokens.to_frame()).height:
+            self._changing()
+        provenance = dataclasses.replace(self.provenance, is_copy=is_copy)
+        contents = pack(self._fitted, self._ledger, self.settings, provenance, uuid.uuid4().hex)
+        contents.tables["tokens"] = tokens
+        return contents
+
     def save(self, path: PathLike, *, replace: bool = False) -> None:
         """Write the model file, readable by its owner only.
 
         Nothing is written over a model that has changed since this predictor read it or, if it
         never did, since that was fitted, unless `replace` is set. Nor over any other kind of file.
         """
-        target, edition = Path(path).resolve(), uuid.uuid4().hex
+        target = Path(path).resolve()
         bookmark = self.bookmarks.get(target)
-        if (tokens := self.tokens.to_frame()).height:
-            self._changing()
-        provenance = dataclasses.replace(self.provenance, is_copy=bookmark is None)
-        contents = pack(self._fitted, self._ledger, self.settings, provenance, edition)
-        contents.tables["tokens"] = tokens
+        contents = self.packed(is_copy=bookmark is None)
         with storage.lock(path):
             if bookmark is None or replace:
-                check_replaceable(path, provenance.fit, replace=replace)
+                check_replaceable(path, self.provenance.fit, replace=replace)
             elif target.exists() and not bookmark.is_current(path):
                 raise InputError(
                     f"{path} has changed since it was loaded, and saving would lose that change. "
                     "Repeat the update within `wherenext.editing(path)`, or save under a new name."
                 )
             storage.write(path, contents)
-            self.bookmarks[target] = journal.Bookmark(storage.revision(path), edition)
+            self.bookmarks[target] = journal.Bookmark.of(storage.revision(path), contents.manifest)
             journal.clear(path)
 
     @classmethod
@@ -218,7 +236,7 @@ class Predictor(Answering):
         contents = storage.read(path)
         predictor = cls(*unpack(contents, path, model))
         predictor.tokens = Tokens(contents.tables.get("tokens"))
-        bookmark = journal.Bookmark(revision, contents.manifest.get("edition", ""))
+        bookmark = journal.Bookmark.of(revision, contents.manifest)
         predictor.bookmarks[Path(path).resolve()] = bookmark
         if lacking := predictor.model.lacks():
             _log.warning(

@@ -44,7 +44,7 @@ def check_replaceable(path: PathLike, fit: str | None = None, *, replace: bool =
             "give `replace=True`."
         ) from error
     old = Provenance(**manifest["provenance"])
-    is_posted_to = any(event.edition == manifest["edition"] for event in journal.pending(path))
+    is_posted_to = any(map(journal.Bookmark.of(None, manifest).applies, journal.pending(path)))
     if is_posted_to or (old.has_changed and not (old.is_copy and old.fit == fit)):
         raise InputError(
             f"{path} may hold posts, updates, edits or erasures since it was fitted, and replacing "

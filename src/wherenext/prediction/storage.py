@@ -52,11 +52,17 @@ def lock(path: PathLike) -> BaseFileLock:
     return FileLock(target.with_name(f".{target.name}.lock"), mode=0o600, is_singleton=True)
 
 
-def write(path: PathLike, contents: Contents) -> None:
+def write(path: PathLike, contents: Contents | bytes) -> None:
     """Replace a model file. The caller holds its lock."""
     check_no_side_file(path)
     remove_drafts(path)  # they may hold somebody who is being forgotten
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with replacing(path) as stream:
+        stream.write(zipped(contents) if isinstance(contents, Contents) else contents)
+
+
+def zipped(contents: Contents) -> bytes:
+    """Return the bytes of a model file."""
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
         manifest = {"format": FORMAT, "version": VERSION, **contents.manifest}
         archive.writestr(_MANIFEST, json.dumps(manifest, indent=1))
         for name, table in contents.tables.items():
@@ -66,6 +72,7 @@ def write(path: PathLike, contents: Contents) -> None:
         for name, array in contents.arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+    return stream.getvalue()
 
 
 def is_model(path: PathLike) -> bool:

@@ -34,6 +34,11 @@ class Tokens:
         rows = [(digest, *grant) for digest, grant in self._grants.items()]
         return pl.DataFrame(rows, _SCHEMA, orient="row")
 
+    def copy(self) -> "Tokens":
+        twin = Tokens()
+        twin._grants = self._grants.copy()
+        return twin
+
     def issue(self, user: str, *, post_only: bool = False) -> str:
         """Return a new token for a person, who need not have a visit. Their others stay good."""
         user = str(user)

@@ -22,7 +22,9 @@ class Activity:
         self._people: defaultdict[str, Posted] = defaultdict(Posted)
 
     def of(self, user: str) -> Posted:
-        return self._people.get(user, Posted())
+        """Return a copy, which a post that is under way leaves alone."""
+        posted = self._people.get(user, Posted())
+        return Posted(posted.last_fixes.copy(), posted.dropped.copy())
 
     def note_fixes(self, fixes: pl.DataFrame) -> None:
         devices = fixes["device"] if "device" in fixes.columns else [None] * fixes.height
@@ -40,5 +42,5 @@ class Activity:
         self._people.pop(user, None)
 
     def keep_only(self, is_known: Callable[[str], bool]) -> None:
-        for user in [user for user in self._people if not is_known(user)]:
-            del self._people[user]
+        for user in [user for user in list(self._people) if not is_known(user)]:
+            self.forget(user)

@@ -18,6 +18,7 @@ from wherenext.server import describing, queries, schemas
 from wherenext.server.access import caller
 from wherenext.server.appraising import Appraisals
 from wherenext.server.guard import OPEN_PATH, Guard, check_token
+from wherenext.server.keeper import Keeper
 from wherenext.server.live import LiveModel
 from wherenext.server.page import add_page_routes
 from wherenext.server.phones import add_phone_routes
@@ -57,12 +58,13 @@ def create_app(
     """
     check_token(token)
     live, sessions = LiveModel(path, model), Sessions()
-    service = Service(live, refits=refit and model is None)
+    keeper = Keeper(live, refits=refit and model is None)
+    service = Service(keeper)
     app = FastAPI(
         title="wherenext",
         summary="Where people go next, when, and how surely.",
         version=version("wherenext"),
-        lifespan=lambda _: service.upkeep(fold_every),
+        lifespan=lambda _: keeper.upkeep(fold_every),
         responses=describing.PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,  # both pages would load scripts from other people's servers

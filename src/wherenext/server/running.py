@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import logging
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
@@ -12,6 +13,8 @@ from starlette.types import ASGIApp
 from wherenext.errors import InputError
 
 _SHUTDOWN_TIMEOUT_S = 30
+#: How long an answer waits for Python's lock, each time, while another thread works.
+_SWITCH_S = 0.0002
 _log = logging.getLogger(__name__)
 
 
@@ -34,6 +37,7 @@ def run(app: ASGIApp, host: str, port: int) -> None:
             )
         _log.info("Serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
         gc.freeze()  # or every full collection would walk the whole model
+        sys.setswitchinterval(_SWITCH_S)
         uvicorn.Server(config).run([listener])
 
 
