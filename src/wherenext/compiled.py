@@ -14,13 +14,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import caching, event
+from numba.core import caching, event, registry
 from numba.core.runtime import rtsys
+
+from wherenext import execution
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -28,7 +30,7 @@ def kernel(function: Function) -> Function:
     folder = _cache_folder()
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        compiled = numba.njit(**_OPTIONS)(function)
+        compiled = _jit(function)
         if folder and not numba.config.DISABLE_JIT:
             compiled._cache = _QuickCache(function)
         return cast(Function, compiled)
@@ -41,18 +43,36 @@ def inner(function: Function) -> Function:
 
     It counts no references, which would cost more than the work when tuples of arrays are passed.
     """
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    return cast(Function, _jit(function, no_cpython_wrapper=True, _nrt=False))
 
 
 def summing(function: Function) -> Function:
     """Like `inner`, but free to reorder sums, so that they use vector instructions."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "fastmath": {"reassoc"}, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, _jit(function, no_cpython_wrapper=True, _nrt=False, fastmath={"reassoc"}))
 
 
 def allocating(function: Function) -> Function:
     """Compile a function that only kernels call, and that creates arrays."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, _jit(function, no_cpython_wrapper=True))
+
+
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
+    if numba.config.DISABLE_JIT:
+        return function
+    return _Dispatcher(function, targetoptions=_OPTIONS | options, pipeline_class=_compiler)
+
+
+def _compiler(*arguments: Any) -> Any:
+    from wherenext.compiler import Compiler
+
+    return Compiler(*arguments)
+
+
+class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
+    """Compiles a callee once for each type, and not again for each constant that it is given."""
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        return super().get_call_template(tuple(map(numba.types.unliteral, arguments)), keywords)
 
 
 class _QuickCache(caching.FunctionCache):  # type: ignore[misc]
@@ -80,18 +100,30 @@ def _cache_folder() -> str:
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    """Says once why the first run is slow."""
+    """Says once why the first run is slow, and then shows how far it has come."""
 
-    announced = False
+    begun = ended = 0
 
-    def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__
-        if not self.announced and module.startswith("wherenext."):
-            self.announced = True
-            logging.getLogger(__name__).info("Compiling for this machine; later runs skip this.")
+    def on_start(self, compiling: Any) -> None:
+        if part := _part_of(compiling):
+            if not self.begun:
+                logging.getLogger(__name__).info(
+                    "Compiling for this machine; later runs skip this."
+                )
+            self.begun += 1
+            execution.show_status(f"Compiling {part}: function {self.begun}")
 
-    def on_end(self, ended: Any) -> None:
-        pass
+    def on_end(self, compiling: Any) -> None:
+        if _part_of(compiling):
+            self.ended += 1
+            if self.ended == self.begun:
+                execution.show_status("")
+
+
+def _part_of(compiling: Any) -> str:
+    """Return the part of the package that a function is in, or "" if it is not ours."""
+    package, _, module = compiling.data["dispatcher"].py_func.__module__.partition(".")
+    return str(module.partition(".")[0]) if package == "wherenext" else ""
 
 
 event.register("numba:compile", _Announcer())

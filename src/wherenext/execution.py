@@ -1,6 +1,7 @@
 """Runs independent tasks on local threads or on a Dask cluster, with a progress bar."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -60,6 +61,12 @@ def track(results: Iterator[Result], total: int, label: str) -> Iterator[Result]
 
     stderr = console.Console(stderr=True)
     return iter(progress.track(results, label, total=total, console=stderr, transient=True))
+
+
+def show_status(text: str) -> None:
+    """Replace the terminal's last line, if progress is shown. No text leaves it empty."""
+    if show_progress.get():
+        print(f"\r{text:40}\r", end="", file=sys.stderr, flush=True)
 
 
 def _on_threads(

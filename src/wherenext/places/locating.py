@@ -22,7 +22,8 @@ WIDTH_M, SPREAD = 40.0, 0.2
 
 def locate(stays: Stays, first: int) -> None:
     """Set the position of each stay from `first` on, from that stay and earlier ones alone."""
-    _locate(stays, first, np.zeros(MOST_NEIGHBOURS, np.int64))
+    if stays["ahead_north_m"][first:].any() or stays["ahead_east_m"][first:].any():
+        _locate(stays, first, np.zeros(MOST_NEIGHBOURS, np.int64))
 
 
 @kernel
@@ -34,7 +35,8 @@ def _locate(stays: Stays, first: int, neighbours: Ints) -> None:
             continue
         count, scale = 0, METRES_PER_DEGREE * math.cos(math.radians(stay.heard_lat))
         for other in range(row, max(row - RECENT_STAYS, -1), -1):
-            if count < len(neighbours) and abs(_way_m(stay, stays[other], scale)) <= 2 * reach_m:
+            north_m, east_m = _way_m(stay, stays[other], scale)
+            if count < len(neighbours) and math.hypot(north_m, east_m) <= 2 * reach_m:
                 neighbours[count] = other
                 count += 1
         best = 0.0
@@ -48,19 +50,18 @@ def _locate(stays: Stays, first: int, neighbours: Ints) -> None:
 
 
 @inner
-def _way_m(stay: np.record, spot: np.record, east_m_per_degree: float) -> complex:
-    """Return the way between where two stays were heard, as east + north * 1j."""
+def _way_m(stay: np.record, spot: np.record, east_m_per_degree: float) -> tuple[float, float]:
+    """Return how far north and east of one stay another was heard."""
     east_m = wrap_degrees(spot.heard_lon - stay.heard_lon) * east_m_per_degree
-    return complex(east_m, (spot.heard_lat - stay.heard_lat) * METRES_PER_DEGREE)
+    return (spot.heard_lat - stay.heard_lat) * METRES_PER_DEGREE, east_m
 
 
 @inner
 def _fit(stay: np.record, spot: np.record, east_m_per_degree: float) -> float:
     """Return, from 0 to 1, how well a spot lies on the stretch ahead of a stay."""
-    way, ahead = (
-        _way_m(stay, spot, east_m_per_degree),
-        complex(stay.ahead_east_m, stay.ahead_north_m),
-    )
-    share = 0.0 if ahead == 0 else min(max((way / ahead).real, 0.0), 1.0)
-    width_m = WIDTH_M + SPREAD * share * abs(ahead)
-    return math.exp(-0.5 * (abs(way - share * ahead) / width_m) ** 2)
+    north_m, east_m = _way_m(stay, spot, east_m_per_degree)
+    reach_m = math.hypot(stay.ahead_north_m, stay.ahead_east_m)
+    along_m2 = north_m * stay.ahead_north_m + east_m * stay.ahead_east_m
+    share = min(max(along_m2 / (reach_m * reach_m), 0.0), 1.0) if reach_m else 0.0
+    off_m = math.hypot(north_m - share * stay.ahead_north_m, east_m - share * stay.ahead_east_m)
+    return math.exp(-0.5 * (off_m / (WIDTH_M + SPREAD * share * reach_m)) ** 2)
