@@ -15,10 +15,10 @@ from measuring import show
 
 import wherenext as wn
 from wherenext import timing
-from wherenext.api import find_diary
 from wherenext.evaluation import metrics
 from wherenext.evaluation.days_ahead import check_horizons, score_ahead
 from wherenext.evaluation.en_route import ask_en_route, logged_targets
+from wherenext.finding import find_diary
 from wherenext.geo import km_between
 from wherenext.models.ranking import rank
 from wherenext.signals.world import Context, World

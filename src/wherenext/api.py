@@ -1,9 +1,7 @@
 """The calls that take history from any source to visits, a predictor or an evaluation."""
 
-import functools
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -15,15 +13,15 @@ from wherenext.evaluation.candidates import MAX_QUERIES, candidate_table
 from wherenext.evaluation.harness import BASELINES, Harness, check_role
 from wherenext.evaluation.result import Evaluation
 from wherenext.evaluation.scoring import USUAL, as_metrics
-from wherenext.evaluation.splits import SplitLike, as_split, is_training, split_visits
+from wherenext.evaluation.splits import SplitLike, is_training
 from wherenext.evaluation.ways import Way
 from wherenext.files import PathLike
+from wherenext.finding import find_diary, split_diary
 from wherenext.gazetteer import every_place
 from wherenext.models.base import MODES, Model, check_modes
 from wherenext.models.creating import create
 from wherenext.models.registry import DEFAULT
-from wherenext.personal import is_personal, refuse_claims
-from wherenext.places import Diary, Observed, PlaceSettings, observe, settle
+from wherenext.places import PlaceSettings
 from wherenext.prediction import sources
 from wherenext.prediction.informing import informed, with_names
 from wherenext.prediction.learning import learn
@@ -56,23 +54,6 @@ def find_visits(
     with execution.running_on(client):
         diary = find_diary(held or source, places, split)
     return with_visit_ids(diary.visits), every_place(diary, named)
-
-
-def find_diary(
-    source: Source | Predictor,
-    places: PlaceSettings | None,
-    split: SplitLike | None = None,
-    for_updates: bool = False,
-) -> Diary:
-    """Return the visits and trips, and no summary of the places."""
-    held = sources.predictor_in(source)
-    places = sources.place_settings(places, held)
-    if held is not None and split is None:
-        return replace(held.diary, visits=held.history.visits)
-    if split is not None:
-        return _split(held or source, places, split)[0]
-    observed = _observe(source, places, for_updates)
-    return settle(observed, places, is_training(observed.visits))
 
 
 def fit(
@@ -172,7 +153,7 @@ def evaluate(
     outside = None if score is None else readers.read_predictions(score)
     context = informed(_context(held), friends, weather, country, min_people)
     with execution.running_on(client):
-        diary, how = _split(held or source, places, split)
+        diary, how = split_diary(held or source, places, split)
         harness = Harness(diary, context, chosen, way, on, scored)
         _note_context(harness.world)
         settings = {
@@ -216,41 +197,13 @@ def candidates(
     most, held = whole_number("max_queries", max_queries), sources.predictor_in(source)
     context = informed(_context(held), friends, weather, country, min_people)
     with execution.running_on(client):
-        diary, _ = _split(held or source, sources.place_settings(places, held), split)
+        diary, _ = split_diary(held or source, sources.place_settings(places, held), split)
         return candidate_table(diary, context, needs, way, most)
 
 
 def load(path: PathLike, model: type[Model] | None = None) -> Predictor:
     """Read a model file. For a model that is not built in, give its class."""
     return Predictor.load(path, model)
-
-
-def _split(
-    source: Source | Predictor, places: PlaceSettings, split: SplitLike | None
-) -> tuple[Diary, str]:
-    chosen = as_split(split)
-    history = source.unplaced_history if isinstance(source, Predictor) else source
-    return split_visits(_observe(history, places), places, chosen)
-
-
-def _observe(
-    source: Source | Predictor, places: PlaceSettings, for_updates: bool = False
-) -> Observed:
-    observed = observe(sources.read(source), places, for_updates)
-    owners = functools.cache(lambda: {*observed.tails["user"], *_owners(observed.visits)})
-    refuse_claims(observed.visits, lambda user: user in owners())
-    if observed.visits.is_empty():
-        raise InputError(
-            f"The input holds no visit: nobody stays within {places.radius_m:g} m for "
-            f"{places.min_stay.total_seconds() / 60:g} minutes. Give a longer history, or change "
-            "`radius_m=` or `min_stay=`."
-        )
-    return observed
-
-
-def _owners(visits: pl.DataFrame) -> pl.Series:
-    """Return the people who have personal places, or will have."""
-    return visits.filter(is_personal().fill_null(True))["user"].unique()
 
 
 def _names(names: Table | None, held: Predictor | None) -> pl.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import wherenext as wn
-from wherenext.api import find_diary
+from wherenext.finding import find_diary
 from wherenext.geo import METRES_PER_DEGREE
 from wherenext.signals.cutting import ask_on_the_way, seen_to_arrive
 from wherenext.signals.needs import FAMILIES

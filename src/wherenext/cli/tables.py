@@ -93,7 +93,7 @@ def visits(
     scheduler: Scheduler = None,
 ) -> None:
     """Find each person's places and their visits to them. A split adds roles."""
-    from wherenext.api import find_diary
+    from wherenext.finding import find_diary
     from wherenext.tables import with_visit_ids
 
     check_outputs(inputs + context.files, out, places_out)

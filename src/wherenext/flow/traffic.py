@@ -8,8 +8,9 @@ from typing import Any, cast
 
 import polars as pl
 
-from wherenext import api, privacy
+from wherenext import privacy
 from wherenext.errors import InputError
+from wherenext.finding import find_diary
 from wherenext.flow.settings import FlowSettings
 from wherenext.flow.zones import Zones
 from wherenext.prediction.indexing import declared_homes
@@ -68,7 +69,7 @@ def gather(source: Any, options: dict[str, Any]) -> Traffic:
     elif _is_placed(source):
         visits, homes = source, []
     else:
-        diary = api.find_diary(source, settings.places)
+        diary = find_diary(source, settings.places)
         visits, homes = diary.visits, declared_homes(diary)
     if visits.is_empty():
         raise InputError("There are no visits to count. Give some history first.")
