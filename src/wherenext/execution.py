@@ -40,16 +40,23 @@ def is_remote() -> bool:
 
 
 def run(
-    function: Callable[..., Result], tasks: Sequence[Task], *shared: Any, label: str
+    function: Callable[..., Result],
+    tasks: Sequence[Task],
+    *shared: Any,
+    label: str,
+    keeping_all: bool = False,
 ) -> Iterator[Result]:
-    """Yield `function(task, *shared)` for each task, in order, with only a few in flight."""
+    """Yield `function(task, *shared)` for each task, in order, with only a few in flight.
+
+    If the caller is `keeping_all` results anyway, threads go on past a task that takes long.
+    """
     client = _client.get()
     if client is not None:
         results = _on_cluster(client, function, tasks, shared)
     elif len(tasks) <= 1:
         return (function(task, *shared) for task in tasks)
     else:
-        results = _on_threads(function, tasks, shared)
+        results = _on_threads(function, tasks, shared, len(tasks) if keeping_all else 4 * cores())
     return track(results, len(tasks), label)
 
 
@@ -70,10 +77,10 @@ def show_status(text: str) -> None:
 
 
 def _on_threads(
-    function: Callable[..., Result], tasks: Sequence[Task], shared: tuple[Any, ...]
+    function: Callable[..., Result], tasks: Sequence[Task], shared: tuple[Any, ...], ahead: int
 ) -> Iterator[Result]:
     with ThreadPoolExecutor(cores()) as pool:
-        yield from _in_order(lambda task: pool.submit(function, task, *shared), tasks, 4 * cores())
+        yield from _in_order(lambda task: pool.submit(function, task, *shared), tasks, ahead)
 
 
 def _on_cluster(

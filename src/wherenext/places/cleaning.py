@@ -166,11 +166,12 @@ def _in_order(fixes: Received, dropped: Dropped) -> Received:
 
 
 def _usable(fixes: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFrame:
-    faults = {
-        "fixes with no person or time": pl.col("user").is_null() | pl.col("time").is_null(),
-        "fixes with missing or impossible coordinates": ~on_the_globe(),
-        "fixes at 0,0": at_zero(),
-    }
+    faults = {}
+    if fixes["user"].has_nulls() or fixes["time"].has_nulls():
+        faults["fixes with no person or time"] = pl.col("user").is_null() | pl.col("time").is_null()
+    if not _are_plainly_sound(fixes["lat"].to_numpy(), fixes["lon"].to_numpy()):
+        faults["fixes with missing or impossible coordinates"] = ~on_the_globe()
+        faults["fixes at 0,0"] = at_zero()
     if "accuracy" in fixes.columns:
         useless_m = VAGUE_TIMES * max(WORST_ACCURACY_M, radius_m)
         faults[too_vague(radius_m)] = pl.col("accuracy").fill_nan(None).fill_null(0) > useless_m
@@ -182,6 +183,15 @@ def _usable(fixes: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFr
             dropped[fault.name] += int((fault if faulty is None else fault & ~faulty).sum())
             faulty = fault if faulty is None else faulty | fault
     return fixes if faulty is None else fixes.filter(~faulty)
+
+
+def _are_plainly_sound(lats: Floats, lons: Floats) -> bool:
+    """Tell quickly whether all coordinates lie in a box that is on the globe and not around 0,0."""
+    if not len(lats):
+        return True
+    south, north, west, east = lats.min(), lats.max(), lons.min(), lons.max()
+    is_possible = south >= -90 and north <= 90 and west >= -180 and east <= 180  # not so for NaN
+    return bool(is_possible and not (south <= 0 <= north and west <= 0 <= east))
 
 
 @kernel

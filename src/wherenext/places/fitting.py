@@ -60,7 +60,11 @@ def observe(history: History, settings: PlaceSettings, for_updates: bool = True)
     observed = Observed(visits.with_columns(settled="start"))
     if history.shards:
         room = for_updates * KEPT_FIXES / len(history.shards)
-        shards = list(execution.run(_reduce, history.shards, settings, room, label="Finding stays"))
+        shards = list(
+            execution.run(
+                _reduce, history.shards, settings, room, label="Finding stays", keeping_all=True
+            )
+        )
         dropped = sum((shard.dropped for shard in shards), dropped)
         stays = given.not_given(pl.concat(shard.stays for shard in shards), visits)
         pauses = [frame for shard in shards for frame in shard.pauses]

@@ -135,6 +135,8 @@ def _read_path(
             if owner in trajectories.paths:
                 reading.used.add("user_from")
             continue
+        if not file.was_named and geolife.is_labels(file):
+            continue
         origin = Origin(file.label, reading, owner)
         try:
             held = list(_read_file(file, origin, format))

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from wherenext.readers.formats import delimited
 from wherenext.readers.shared import inputs, shards
@@ -20,6 +19,7 @@ from wherenext.tables import INSTANT, Shard
 
 _HEADER_LINES = 6
 _HEADER = re.compile(rb"(?:.*\n){%d}" % _HEADER_LINES)
+_LABELS = b"Start Time\tEnd Time\tTransportation Mode"
 _COLUMNS = ("lat", "lon", "zero", "altitude", "days", "date", "time")
 _LAYOUT = delimited.Layout(_COLUMNS, ",", _HEADER_LINES, quote=None)
 
@@ -39,6 +39,12 @@ class Folder:
 
     def split(self, shard_of: Mapping[str, int]) -> Mapping[int, Shard]:
         return {shard_of[user]: partial(_load, user, paths) for user, paths in self.paths.items()}
+
+
+def is_labels(file: inputs.File) -> bool:
+    """Tell whether a file is a person's list of how they travelled, which holds no position."""
+    with inputs.naming(file.label):
+        return file.parts[-1] == "labels.txt" and _LABELS in file.head[:100]
 
 
 def read(file: inputs.File, origin: Origin) -> Iterator[pl.DataFrame]:
@@ -65,11 +71,11 @@ def _load(user: str, paths: Sequence[str]) -> pl.DataFrame:
     # The pages that are never written to take no memory.
     room = sum(sizes_bytes) // plt_lines.MIN_LINE_BYTES + len(paths)
     points = plt_lines.Points(np.empty(room, np.int64), np.empty(room), np.empty(room))
+    text = np.empty(max(sizes_bytes) + 1 + plt_lines.WORD_BYTES, np.uint8)
     irregular: list[pl.DataFrame] = []
     counts, done = [], 0
     for path, size_bytes in zip(paths, sizes_bytes, strict=True):
-        free = plt_lines.Points(points.time_us[done:], points.lat[done:], points.lon[done:])
-        count = plt_lines.parse(_body(path, size_bytes), free)
+        count = plt_lines.parse(text, *_fill(text.data, path, size_bytes), points, done)
         if count < 0:
             with inputs.naming(path):
                 irregular += read(next(inputs.walk(Path(path))), Origin(path, Reading(), user))
@@ -77,25 +83,26 @@ def _load(user: str, paths: Sequence[str]) -> pl.DataFrame:
         done += counts[-1]
 
     stems = (path.rpartition(os.sep)[2].rpartition(".")[0] for path in paths)
-    tracks = pl.Series(list(stems), dtype=pl.Categorical)
-    fixes = pl.DataFrame(
-        {
-            "time": pl.Series(points.time_us[:done]).cast(INSTANT),
-            "lat": points.lat[:done],
-            "lon": points.lon[:done],
-            "track": tracks.gather(np.repeat(np.arange(len(paths), dtype=np.uint32), counts)),
-        }
+    files = pl.DataFrame({"track": list(stems)}, {"track": pl.Categorical})
+    fixes = files[np.repeat(np.arange(len(paths), dtype=np.uint32), counts)].with_columns(
+        user=pl.lit(user, pl.Categorical),
+        time=pl.Series(points.time_us[:done]).cast(INSTANT),
+        lat=points.lat[:done],
+        lon=points.lon[:done],
     )
-    return shards.join([fixes.with_columns(user=pl.lit(user, pl.Categorical)), *irregular])
+    return shards.join([fixes, *irregular])
 
 
-def _body(path: str, size_bytes: int) -> NDArray[np.uint8]:
-    """Return the lines below the header, the last of them with a newline too."""
+def _fill(text: memoryview, path: str, size_bytes: int) -> tuple[int, int]:
+    """Read a file into a buffer, and return where its lines start and stop, below the header.
+
+    The last of them gets a newline too.
+    """
     with inputs.naming(path), io.FileIO(path) as stream:
-        content = stream.read(size_bytes)
-    if content and not content.endswith(b"\n"):
-        content += b"\n"
-    if not (header := _HEADER.match(content)):
+        stop = stream.readinto(text[:size_bytes])
+    if stop and text[stop - 1] != ord("\n"):
+        text[stop], stop = ord("\n"), stop + 1
+    if not (header := _HEADER.match(text, 0, stop)):
         problem = "the header is cut short. Remove the file, or copy it again."
-        raise Origin(path, Reading()).error(content.count(b"\n") + 1, problem)
-    return np.frombuffer(content, np.uint8, offset=header.end())
+        raise Origin(path, Reading()).error(bytes(text[:stop]).count(b"\n") + 1, problem)
+    return header.end(), stop
