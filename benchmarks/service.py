@@ -1,177 +1,117 @@
-"""Measures the service on loopback: kills during writes, Schemathesis, and request rates.
+"""Measures how fast the service is, in under two minutes. It also runs on release 0.1.
 
-    python benchmarks/service.py [kills] [schemathesis] [rates] [--seconds 4]
+    python benchmarks/service.py [history] [rates] [stalls]
 
-The rates need `wrk`.
+history  an answer and a post at 1,000 and at 30,000 visits, in Python
+rates    requests a second on loopback, beside a bare route. This needs `wrk`
+stalls   answers at 50,000 people, while late posts, folds, a forget and a refit go on
 """
 
 import argparse
-import json
+import functools
+import http.client
 import multiprocessing
+import os
 import random
 import re
+import shutil
 import socket
-import statistics
 import subprocess
+import sys
 import tempfile
 import time
-import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
-from itertools import count
-from multiprocessing.sharedctypes import Synchronized
 from pathlib import Path
-from threading import Timer
 
 import httpx
+import numpy as np
 import polars as pl
 import uvicorn
 from fastapi import FastAPI
-from serving import kill, serving
+from serving import serving
 
 import wherenext as wn
-from wherenext.prediction import editing, journal
 from wherenext.simulate import simulate, simulate_checkins
+from wherenext.tables import VISITS, History, conform
 
-KILLS, ROUNDS, CONNECTIONS = 50, 3, 16
-FITTED_PEOPLE, CHECKINS_EACH = 500, 30
-AFTER_THE_SIMULATION = datetime(2026, 1, 1, tzinfo=UTC)
-#: Text that can be in a file or a reply for one reason only.
-MARKER = "zq-marker"
+SHORT, LONG, POSTS = 1000, 30_000, 100
+FEW_PEOPLE, MANY_PEOPLE, CHECKINS_EACH = 500, 50_000, 30
+ROUNDS, ROUND_S, CONNECTIONS = 3, 2, 16
+ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, SWAP_S = 200, 5, 3, 45, 8
+NOW = datetime.now(UTC).replace(microsecond=0)
+CAN_REFIT = hasattr(wn.Predictor, "refit")
+NO_REFITS = ["--no-refit"] * CAN_REFIT
 
-#: Asks for another person each time.
+#: Asks about another person each time, and at another instant of the coming minutes.
 WRK_SCRIPT = """
-request = function() return wrk.format("GET", "/predict?user=" .. math.random(0, %d)) end
+request = function()
+  local now = os.date("!%%Y-%%m-%%dT%%H:%%M:%%S", os.time()) .. "." .. math.random(0, 999999) .. "Z"
+  return wrk.format("GET", "/predict?user=" .. math.random(0, %d) .. "&now=" .. now)
+end
 """
 
-# Refits are forked from a process that has done the imports, which spares seconds on each.
-processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["wherenext.prediction.editing"])
+
+def until_now(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Move simulated history by whole weeks, so that it ends in the last seven days."""
+    weeks = (NOW - rows[column].max()) // timedelta(weeks=1)
+    return rows.with_columns(pl.col(column) + timedelta(weeks=weeks))
 
 
-def at(minute: int) -> datetime:
-    return AFTER_THE_SIMULATION + timedelta(minutes=minute)
-
-
-def check_in(client: httpx.Client, user: str, place: str, minute: int) -> None:
-    visit = {"user": user, "place": place, "start": at(minute).isoformat()}
-    client.post("/visits", json=[visit]).raise_for_status()
-
-
-def stay(client: httpx.Client, user: str, minute: int) -> None:
-    """Post the fixes of ten minutes, a kilometre from those of two hours before."""
-    spot = {"user": user, "lat": 48 + minute // 120 % 5 / 100, "lon": 11.0, "device": user}
-    fixes = [spot | {"time": at(minute + more).isoformat()} for more in (0, 5, 10)]
-    client.post("/fixes", json=fixes).raise_for_status()
-
-
-def keep_refitting(model: Path, refits: Synchronized) -> None:
-    while True:
-        editing.refit(model)
-        refits.value += 1
-
-
-def kills(folder: Path, seconds: int) -> None:
-    """Kill a server and a refit, each at a random moment in a stream of posts. Then forget."""
-    (folder := folder / "kills").mkdir()
-    model, dice, minutes = folder / "killed.wherenext", random.Random(0), count(0, 60)
-    wn.fit(simulate_checkins(20, 600, 50), "markov-2").save(model)
-    with wn.editing(model) as predictor:
-        token = predictor.tokens.issue(MARKER, post_only=True)
-    acknowledged, lost, unfolded, mid_save = set(), set(), 0, 0
-    refits = processes.Value("i", 0, lock=False)
-    for number in range(KILLS):
-        refitter, before = (
-            processes.Process(target=keep_refitting, args=(model, refits)),
-            refits.value,
-        )
-        refitter.start()
-        with serving(model, "--fold-every", "0.02s" if number % 2 else "1h") as (server, client):
-            while refits.value == before and refitter.is_alive():
-                time.sleep(0.01)
-            client.headers["Authorization"] = f"Bearer {token}"
-            Timer(dice.uniform(0.5, 2), refitter.kill).start()
-            Timer(dice.uniform(0.5, 2), kill, [server]).start()
-            with suppress(httpx.TransportError):
-                for minute in minutes:
-                    if minute % 120:
-                        check_in(client, MARKER, f"{MARKER}-{minute}", minute)
-                    else:
-                        stay(client, MARKER, minute)
-                    acknowledged.add(at(minute))
-        refitter.join()
-        if refitter.exitcode > 0:
-            raise SystemExit("A refit failed.")
-        unfolded += bool(journal.pending(model))
-        mid_save += any(folder.glob(".*.draft"))
-        lost |= acknowledged - set(wn.load(model).visits.filter(user=MARKER)["start"])
-    print(f"{KILLS} kills: {len(acknowledged):,} events acknowledged, {len(lost)} lost")
-    print(f"{refits.value} refits finished. {unfolded} kills left events in the journal")
-    print(f"{mid_save} kills cut a save short")
-    before = files_with_marker(folder)
-    with serving(model) as (_, client):
-        client.post("/forget", json={"user": MARKER}).raise_for_status()
-        after = files_with_marker(folder)
-    print(f"Files with the person's id, places or device: {before}. After forget: {after}")
-    if lost or after or not before:
-        raise SystemExit(1)
-
-
-def files_with_marker(folder: Path) -> list[str]:
-    """Look in every file, in the members of archives, and in tables once they are unpacked."""
-
-    def unpacked(path: Path) -> Iterator[bytes]:
-        yield path.read_bytes()
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                for member in map(archive.read, archive.namelist()):
-                    yield member
-                    if member.startswith(b"PAR1"):
-                        yield pl.read_parquet(member).write_ipc(None).getvalue()
-
-    paths = filter(Path.is_file, folder.rglob("*"))
-    return [path.name for path in paths if MARKER.encode() in b"".join(unpacked(path))]
-
-
-def schemathesis(folder: Path, seconds: int) -> None:
-    """Fuzz every route with each kind of token. Everybody but the caller has a marked id."""
-    town = simulate(people=6, days=21, interval_s=600)
-    user = pl.when(pl.col("user") == "0").then("user").otherwise(MARKER + pl.col("user"))
-    fitted = wn.fit(town.fixes.with_columns(user=user), wn.Ranker(max_trees=10))
-    tokens = {
-        "a person's": fitted.tokens.issue("0"),
-        "post-only": fitted.tokens.issue("0", post_only=True),
-        "wrong": "wrong",
-        "the model's own": None,
+def history(folder: Path) -> None:
+    """Post a person's last rows one at a time, and ask twice after each. Both sizes take turns."""
+    fixes = until_now(simulate(1, 8400, interval_s=600).fixes["user", "time", "lat", "lon"], "time")
+    stays = wn.find_visits(fixes)[0]["start"]
+    check_ins = until_now(conform(simulate_checkins(1, LONG + POSTS, LONG // 10), VISITS), "start")
+    kinds = {
+        "check-ins": (check_ins, "start", check_ins["start"], History),
+        "fixes": (fixes, "time", stays, lambda rows: History(shards=[rows.clone])),
     }
-    others = fitted.places.filter(pl.col("place").str.starts_with(MARKER))
-    secrets = [MARKER, *(f"{lat:.8f}"[:-1] for lat in others["lat"])]
-    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    for number, (kind, token) in enumerate(tokens.items()):
-        fitted.save(model := folder / f"fuzzed-{number}.wherenext")
-        with serving(model, "--fold-every", "2s") as (_, client):
-            # Forgetting oneself ends the token, so that route has its turn last.
-            (folder / "openapi.json").write_text(client.get("/openapi.json").text)
-            header = f"Bearer {token}" if token else client.headers["Authorization"]
-            command = ["schemathesis", "run", "openapi.json", "--url", str(client.base_url)]
-            command += ["-H", f"Authorization: {header}", "--checks", checks, "--seed", "0"]
-            command += ["--max-examples", "50", "--report-har-path", "replies.har"]
-            replies = []
-            for paths in ("--exclude-path", "--include-path"):
-                run = subprocess.run(
-                    [*command, paths, "/forget"], cwd=folder, capture_output=True, text=True
-                )
-                if run.returncode:
-                    raise SystemExit(run.stdout + run.stderr)
-                entries = json.loads((folder / "replies.har").read_text())["log"]["entries"]
-                replies += [entry["response"] for entry in entries]
-        statuses = pl.Series([reply["status"] for reply in replies]).value_counts().sort("")
-        telling = sum(any(one in json.dumps(reply) for one in secrets) for reply in replies)
-        print(f"{kind} token: {len(replies):,} requests, {dict(statuses.rows())}")
-        print(f"  replies with another person's id or place: {telling}")
-        if token and telling:
-            raise SystemExit(1)
+    for kind, (rows, column, starts, wrapped) in kinds.items():
+        known, news = rows[:-POSTS], rows[-POSTS:]
+        short, long = (known.filter(pl.col(column) >= starts[-size]) for size in (SHORT, LONG))
+        wn.fit(short).save(path := folder / f"{kind}.wherenext")
+        predictors, times = [wn.load(path), wn.load(path)], defaultdict(list)
+        predictors[1].update(long[: -short.height])
+        for number, now in enumerate(news[column]):
+            for predictor in predictors:
+                ask = functools.partial(predictor.answer, "0", now=now)
+                post = functools.partial(predictor.update, wrapped(news[number]))
+                times["a post"].append(timed(post))
+                times["the answer after it"].append(timed(ask))
+                times["another answer"].append(timed(ask, now=now + timedelta(seconds=1)))
+        sizes = " and ".join(f"{one.visits.height:,}" for one in predictors)
+        print(f"Median ms at {sizes} visits, from {kind}:")
+        for what, ms in times.items():
+            few, many = np.median(np.reshape(ms, (-1, 2)), axis=0)
+            mean = np.mean(ms[7::2]) / np.mean(ms[6::2])
+            print(
+                f"  {what}: {few:.2f} and {many:.2f}, ratio {many / few:.2f} (of means {mean:.2f})"
+            )
+
+
+def timed(function: Callable[..., object], *arguments: object, **options: object) -> float:
+    began = time.perf_counter()
+    function(*arguments, **options)
+    return 1000 * (time.perf_counter() - began)
+
+
+@functools.cache
+def rankers(folder: Path) -> dict[int, Path]:
+    """Fit a default ranker on a few people, and save it with and without the rest."""
+    visits = simulate_checkins(MANY_PEOPLE, MANY_PEOPLE * CHECKINS_EACH, MANY_PEOPLE * 4)
+    visits, is_first = until_now(visits, "start"), pl.col("user").cast(pl.Int64) < FEW_PEOPLE
+    paths = {people: folder / f"{people}.wherenext" for people in (FEW_PEOPLE, MANY_PEOPLE)}
+    predictor = wn.fit(visits.filter(is_first))
+    predictor.save(paths[FEW_PEOPLE])
+    predictor.update(visits.filter(~is_first))
+    predictor.model.max_queries = 2000  # so that a refit ends in time for its swap to be measured
+    predictor.save(paths[MANY_PEOPLE])
+    print(predictor, predictor.model.describe())
+    return paths
 
 
 def serve_bare(listener: socket.socket) -> None:
@@ -188,7 +128,7 @@ def serve_bare(listener: socket.socket) -> None:
 @contextmanager
 def serving_bare() -> Iterator[httpx.Client]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = processes.Process(target=serve_bare, args=(listener,))
+        server = multiprocessing.get_context("spawn").Process(target=serve_bare, args=(listener,))
         server.start()
         url, headers = f"http://127.0.0.1:{listener.getsockname()[1]}", {"Authorization": "none"}
         try:
@@ -199,21 +139,9 @@ def serving_bare() -> Iterator[httpx.Client]:
             server.kill()
 
 
-def ranker_of(people: int, path: Path) -> Path:
-    """Fit on the first few people and add the rest."""
-    visits = simulate_checkins(people, people * CHECKINS_EACH, people * 4)
-    is_first = pl.col("user").cast(pl.Int64) < FITTED_PEOPLE
-    predictor = wn.fit(visits.filter(is_first))
-    if people > FITTED_PEOPLE:
-        predictor.update(visits.filter(~is_first))
-    predictor.save(path)
-    print(predictor, predictor.model.describe())
-    return path
-
-
-def wrk(client: httpx.Client, people: int, folder: Path, seconds: int) -> float:
+def wrk(client: httpx.Client, people: int, folder: Path) -> float:
     (script := folder / "people.lua").write_text(WRK_SCRIPT % (people - 1))
-    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", str(script)]
+    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{ROUND_S}s", "-s", str(script)]
     command += ["-H", f"Authorization: {client.headers['Authorization']}", str(client.base_url)]
     report = subprocess.check_output(command, text=True)
     if "Non-2xx" in report or "Socket errors" in report:
@@ -221,42 +149,111 @@ def wrk(client: httpx.Client, people: int, folder: Path, seconds: int) -> float:
     return float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
 
 
-def rates(folder: Path, seconds: int) -> None:
+def rates(folder: Path) -> None:
     """Load each server in turn, several times, so that a busy machine slows them all alike."""
-    models = {people: ranker_of(people, folder / f"{people}.wherenext") for people in (500, 50_000)}
     with ExitStack() as stack:
-        bare, quiet = stack.enter_context(serving_bare()), ("--no-refit", "--fold-every", "1h")
-        clients = {
-            people: stack.enter_context(serving(path, *quiet))[1] for people, path in models.items()
-        }
+        clients = {1: stack.enter_context(serving_bare())}
+        for people, path in rankers(folder).items():
+            clients[people] = stack.enter_context(serving(path, *NO_REFITS))[1]
         rounds = [
-            [
-                wrk(client, people, folder, seconds)
-                for people, client in [(1, bare), *clients.items()]
-            ]
-            for _ in range(ROUNDS)
+            [wrk(clients[people], people, folder) for people in clients] for _ in range(ROUNDS)
         ]
-        bare_rate, *served = map(statistics.median, zip(*rounds, strict=True))
-        print(f"bare route: {bare_rate:,.0f} requests/s")
-        for (people, client), rate in zip(clients.items(), served, strict=True):
-            print(f"{people:,} people: {rate:,.0f} requests/s, {rate / bare_rate:.2f} of bare")
+    bare, *served = np.median(rounds, axis=0)
+    print(f"A bare route: {bare:,.0f} requests/s")
+    for people, rate in zip(rankers(folder), served, strict=True):
+        print(f"  {people:,} people: {rate:,.0f} requests/s, {rate / bare:.2f} of that")
+
+
+def keep_asking(client: httpx.Client, goes_on: Callable[[], bool]) -> list[float]:
+    """Ask at a steady pace. A request that is held up by the one before counts its wait too."""
+    connection = http.client.HTTPConnection(client.base_url.host, client.base_url.port)
+    headers, dice = {"Authorization": client.headers["Authorization"]}, random.Random(0)
+    waits_ms, due = [], time.perf_counter()
+    while goes_on() or due < time.perf_counter():
+        began = due
+        if (early_s := due - time.perf_counter()) > 0:
+            time.sleep(early_s)
             began = time.perf_counter()
-            for person in range(50):
-                check_in(client, str(person), "0", person)
-            print(f"  a posted check-in: {(time.perf_counter() - began) / 50 * 1000:.1f} ms")
-            reply = client.post("/forget", json={"user": "0"}).raise_for_status()
-            print(f"  forgetting, which folds: {reply.elapsed.total_seconds():.2f} s")
+        query = f"user={dice.randrange(MANY_PEOPLE)}&now={datetime.now(UTC):%FT%T.%fZ}"
+        connection.request("GET", f"/predict?{query}", headers=headers)
+        if (reply := connection.getresponse()).status != 200 or not reply.read():
+            raise SystemExit(f"An answer had status {reply.status}.")
+        waits_ms.append(1000 * (time.perf_counter() - began))
+        due += 1 / ANSWERS_A_SECOND
+        if not goes_on() and time.perf_counter() - due > SWAP_S:  # it will never catch up
+            behind_s = np.arange(time.perf_counter() - due, 0, -1 / ANSWERS_A_SECOND)
+            return [*waits_ms, *1000 * behind_s]
+    return waits_ms
+
+
+def keep_posting(client: httpx.Client, goes_on: Callable[[], bool]) -> dict[str, float]:
+    """Post check-ins from three days ago. Return the wait for each, by its own new place."""
+    dice, waits_ms = random.Random(1), {}
+    while goes_on():
+        user, place = str(dice.randrange(1, MANY_PEOPLE)), f"late-{len(waits_ms)}"
+        visit = {"user": user, "place": place, "start": (NOW - timedelta(days=3)).isoformat()}
+        reply = client.post("/visits", json=[visit]).raise_for_status()
+        waits_ms[place] = 1000 * reply.elapsed.total_seconds()
+        time.sleep(1 / POSTS_A_SECOND)
+    return waits_ms
+
+
+def stalls(folder: Path) -> None:
+    model = Path(shutil.copy(rankers(folder)[MANY_PEOPLE], folder / "busy.wherenext"))
+    with (
+        serving(model, "--fold-every", "5s", *NO_REFITS) as (_, client),
+        ThreadPoolExecutor() as pool,
+    ):
+        until = time.monotonic() + IDLE_S
+        idle_ms = np.median(keep_asking(client, lambda: time.monotonic() < until))
+        began, until = time.monotonic(), time.monotonic() + LONGEST_S
+        jobs = [
+            pool.submit(job, client, lambda: time.monotonic() < until)
+            for job in (keep_asking, keep_posting)
+        ]
+        time.sleep(1)
+        forget_s = (
+            client.post("/forget", json={"user": "0"}).raise_for_status().elapsed.total_seconds()
+        )
+        is_forgotten = client.get("/predict?user=0").json()["basis"] == "crowd"
+        refit = refitted(model, until) if CAN_REFIT else "this release has no refit"
+        until = min(until, time.monotonic() + SWAP_S * (1 if CAN_REFIT else 2))
+        answers_ms, posts_ms = (job.result() for job in jobs)
+    lost = set(posts_ms) - set(wn.load(model).visits["place"].unique())
+    median, high, most = np.percentile(answers_ms, [50, 99, 100])
+    print(
+        f"{MANY_PEOPLE:,} people for {until - began:.0f} s; a forget took {forget_s:.1f} s; {refit}"
+    )
+    print(f"  idle: a median answer of {idle_ms:.2f} ms")
+    print(f"  busy: {len(answers_ms):,} answers, median {median:.2f} ms, longest {most:.0f} ms")
+    print(f"  99th percentile: {high:.1f} ms, {high / idle_ms:.1f} times the idle median")
+    median, most = np.percentile(list(posts_ms.values()), [50, 100])
+    print(f"  {len(posts_ms)} late posts: median {median:.0f} ms, longest {most:.0f} ms")
+    if lost or not is_forgotten:
+        raise SystemExit(f"{len(lost)} posts were lost. The person was forgotten: {is_forgotten}.")
+
+
+def refitted(model: Path, until: float) -> str:
+    """Refit as the server does, in a process of low priority, and say how that went."""
+    command, began = [sys.executable, "-m", "wherenext", "refit", model], time.monotonic()
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + 5)
+        try:
+            if process.wait(until - began):
+                raise SystemExit("The refit failed.")
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return "the refit did not end"
+    return f"a refit took {time.monotonic() - began:.0f} s"
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (kills, schemathesis, rates)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = {part.__name__: part for part in (history, rates, stalls)}
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--seconds", type=int, default=4, help="of each run of wrk")
-    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.parts:
-            parts[name](Path(folder), arguments.seconds)
+        for name in parser.parse_args().parts:
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":
