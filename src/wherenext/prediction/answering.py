@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from wherenext import execution, timing
-from wherenext.arrays import NONE, Flags, Floats, Ints, offsets
+from wherenext.arrays import NONE, Flags, Floats, Ints
 from wherenext.errors import InputError, UnknownUserError
 from wherenext.models.base import Model
 from wherenext.models.ranking import probabilities
-from wherenext.prediction import day_plan
-from wherenext.prediction.asking import STATUSES, ask, present_visits
+from wherenext.prediction import day_plan, plain
+from wherenext.prediction.asking import STATUSES, ask, ask_about, check_answered, present_places
 from wherenext.prediction.details import DETAILS
-from wherenext.prediction.forecast import forecast, to_datetime, to_frames, to_values
-from wherenext.prediction.hiding import is_hidden
+from wherenext.prediction.forecast import forecast, to_frames
 from wherenext.prediction.learning import Fitted
 from wherenext.prediction.own_places import OwnPlaces
 from wherenext.query import ChanceQuery, NextQuery, WhereaboutsQuery
@@ -49,10 +47,10 @@ class Answering(OwnPlaces):
             parts = list(self._map(forecast, world, queries, *arguments))
         listed, per_query = to_frames(parts)
         if user is not None:
-            self._check_answered(names, queries, listed["query"].to_numpy())
+            check_answered(names, queries, listed["query"].to_numpy(), self._fitted.model)
 
         ahead = ["query", "step"] if query.steps > 1 else ["query"]
-        here, since = _here(world, queries, status)
+        here, since = present_places(world, queries, status)
         called = self._details_of(names, np.arange(queries.size), here)
         per_query = per_query.with_columns(
             as_of=instants(queries.now),
@@ -77,30 +75,18 @@ class Answering(OwnPlaces):
 
     def answer(self, user: str, **options: Any) -> dict[str, Any]:
         """Return what `predict` does for one person, as plain values and much sooner."""
-        answer = self.reasoned_answer(user, NextQuery(**options))
-        for place in answer["places"]:
-            if "reasons" in place:
-                place["reasons"] = [str(reason) for reason in place["reasons"]]
-        return answer
+        return plain.with_reasons_as_text(self.reasoned_answer(user, NextQuery(**options)))
 
     def reasoned_answer(self, user: str, query: NextQuery) -> dict[str, Any]:
         """Return an `answer` whose reasons are still data, each a `Reason`."""
-        ledger, user = self._ledger, str(user)
-        world, queries, status = self._ask_some([user], query.now, query.at)
-        batch = ledger.index.replays.replay(world, queries)
-        if not len(batch.place):
-            self._check_answered([user], queries, batch.place)
-        found = forecast(batch, world, self._fitted, query)
-        here, since = _here(world, queries, status)
-        places, details = ledger.context.places, partial(ledger.details_for, user)
-        return {
-            "user": user,
-            "as_of": to_datetime(queries.now[0]),
-            "status": STATUSES[status[0]],
-            "basis": "own" if queries.has_past[0] else "crowd",
-            "here_since": to_datetime(since[0]),
-            **to_values(found, here, places, details),
-        }
+        return plain.answers(self._ledger, self._fitted, [str(user)], query, [query.now])[0]
+
+    def answers(
+        self, users: Sequence[str], query: NextQuery, nows: Sequence[datetime | None]
+    ) -> list[dict[str, Any]]:
+        """Return an `answer` for each of several people, each at their own `now`."""
+        found = plain.answers(self._ledger, self._fitted, users, query, nows)
+        return [*map(plain.with_reasons_as_text, found)] if query.explain else found
 
     def chance(
         self, place: str, within: timedelta, user: Users = None, **options: Any
@@ -116,7 +102,7 @@ class Answering(OwnPlaces):
         places = self._place_of_each(query.place, names)
         shared = self._fitted.model, waits, world, _by_user(queries, places), query.within
         chances = np.concatenate(list(self._map(_chance, world, queries, *shared)))
-        is_there = (places != NONE) & (_here(world, queries, status)[0] == places)
+        is_there = (places != NONE) & (present_places(world, queries, status)[0] == places)
         return pl.DataFrame({"user": names}).with_columns(
             place=self._ledger.context.places.decode(places),
             probability=np.where(is_there, 1.0, chances),
@@ -140,9 +126,11 @@ class Answering(OwnPlaces):
         query, waits = WhereaboutsQuery(**options), self._timing()
         names, world, queries, status = self._ask(user, query.now)
         if query.place is not None and query.now is None and queries.size > 1:
-            names, world, queries, status = self._ask(user, to_datetime(queries.now.max()))
-        stays_before = offsets(~np.isnan(world.timeline.end))
-        has_stays = stays_before[queries.row] > stays_before[queries.first]
+            names, world, queries, status = self._ask(
+                user, plain.to_datetimes(queries.now)[queries.now.argmax()]
+            )
+        spans = zip(queries.first, queries.row, strict=True)
+        has_stays = np.array([not np.isnan(world.timeline.end[a:b]).all() for a, b in spans], bool)
         if queries.has_past.any() and not has_stays.any():
             raise InputError("Whereabouts need stays: fixes, or visits with an end. Not check-ins.")
         names, queries, _ = self._among(has_stays, user, names, queries, status)
@@ -195,53 +183,19 @@ class Answering(OwnPlaces):
         if user is None:
             people = ledger.everybody()
             names = ledger.context.users.decode(people.user)
-            return names, ledger.index.world, *ask(people, now, at, ledger.latest)
+            return names, ledger.index.world, *ask(people, [now] * len(names), at, ledger.latest)
         is_one = isinstance(user, str) or not isinstance(user, Iterable)
         if not (users := [str(user)] if is_one else [str(name) for name in user]):
             raise InputError("Name at least one person, or pass None for everybody.")
-        return pl.Series(users), *self._ask_some(users, now, at)
-
-    def _ask_some(
-        self, users: list[str], now: datetime | None, at: datetime | None
-    ) -> tuple[World, Queries, Ints]:
-        """Ask without indexing everybody again, unless a query would miss something."""
-        ledger = self._ledger
-        people = ledger.people(users)
-        queries, status = ask(people, now, at, ledger.latest)
-        if ledger.catch_up(queries.day):
-            return self._ask_some(users, now, at)
-        return ledger.index.world.on(people.timeline), queries, status
+        return pl.Series(users), *ask_about(ledger, users, [now] * len(users), at)
 
     def _map(
         self, function: Callable[..., Result], world: World, queries: Queries, *shared: Any
     ) -> Iterable[Result]:
         """Return what `world.map` does. One person's replay goes on from where it was."""
-        if queries.size == 1 and queries.first[0] == 0 and not execution.is_remote():
+        if queries.size == 1 and not execution.is_remote():
             return [function(self._ledger.index.replays.replay(world, queries), *shared)]
         return world.map(function, queries, *shared, label="Predicting")
-
-    def _check_answered(
-        self, names: Sequence[str] | pl.Series, queries: Queries, answered: Ints
-    ) -> None:
-        lost = ~queries.has_past
-        lost[answered] = False
-        if lost.any():
-            raise UnknownUserError(
-                f"The model has no visit of {names[int(lost.argmax())]!r} by that time, and "
-                f"{self._fitted.model.name} has no shared places to offer. "
-                "Check the id, or add visits."
-            )
-
-
-def _here(world: World, queries: Queries, status: Ints) -> tuple[Ints, Floats]:
-    """Return the place where each person is, or NONE, and since when."""
-    timeline, visit = world.timeline, present_visits(world.timeline, queries, status)
-    place, since = np.full(queries.size, NONE), np.full(queries.size, np.nan)
-    there = np.flatnonzero(visit != NONE)
-    if len(world.hidden):
-        there = there[~is_hidden(world, queries.user[there], timeline.place[visit[there]])]
-    place[there], since[there] = timeline.place[visit[there]], timeline.start[visit[there]]
-    return place, since
 
 
 def _by_user(queries: Queries, places: Ints) -> Ints:

@@ -1,15 +1,12 @@
-"""One batch of queries answered, and the answers laid out as a frame or as plain values."""
+"""One batch of queries answered, and the answers laid out as frames."""
 
-import math
-from collections.abc import Callable
-from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from wherenext import timing
-from wherenext.arrays import NONE, Floats, Ints
+from wherenext.arrays import NONE, Floats
 from wherenext.models.ranking import Ranking
 from wherenext.prediction.explaining import explain
 from wherenext.prediction.hiding import rank_shown
@@ -22,7 +19,6 @@ from wherenext.signals.needs import Batch
 from wherenext.signals.world import World
 from wherenext.tables import instants
 from wherenext.timing.arriving import MIXED
-from wherenext.vocabulary import Vocabulary
 
 #: The columns of the 80% intervals, as low, expected and high.
 TIMES = tuple(
@@ -87,46 +83,3 @@ def to_frames(parts: list[Forecast]) -> tuple[pl.DataFrame, pl.DataFrame]:
         times = np.concatenate([part.times for part in parts])
         per_query = per_query.with_columns(**dict(zip(TIMES, map(instants, times.T), strict=True)))
     return listed, per_query
-
-
-def to_values(
-    answer: Forecast,
-    here: Ints,
-    places: Vocabulary,
-    details: Callable[[Ints], dict[str, list[Any]]],
-) -> dict[str, Any]:
-    """Lay out the answer to a single query, without the cost of a frame."""
-    ranking = answer.ranking
-    count = int((ranking.place[0] != NONE).sum())
-    codes, probabilities = ranking.place[0, :count], ranking.probability[0, :count].tolist()
-    columns: dict[str, Any] = {"rank": range(1, count + 1), "probability": probabilities}
-    if answer.later:
-        later = pl.concat(answer.later)
-        codes = np.append(codes, later["place"])
-        columns = {"step": [1] * count, **columns}
-        columns = {name: [*first, *later[name]] for name, first in columns.items()}
-    shown = np.append(codes, here[here != NONE])
-    known = details(shown)
-    columns |= {"place": [places.ids[code] for code in codes], **known}
-    columns |= {name: [None] * len(codes) for name in ARRIVALS}
-    listed = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=False)]
-
-    for place, reasons in zip(listed, answer.reasons or (), strict=False):
-        place["reasons"] = reasons
-    if answer.arrivals is not None:
-        for place, arrival in zip(listed, answer.arrivals[0, :count].tolist(), strict=False):
-            place.update(zip(ARRIVALS, map(to_datetime, arrival), strict=True))
-    times = [math.nan] * len(TIMES) if answer.times is None else answer.times[0].tolist()
-    called = (known[name][-1] for name in ("name", "label", "description"))
-    return {
-        "here": None if here[0] == NONE else places.ids[here[0]],
-        "here_name": None if here[0] == NONE else next(filter(None, called), None),
-        "places": listed,
-        "none_of_these": max(1 - sum(probabilities), 0.0),
-        "somewhere_new": float(ranking.somewhere_new[0]),
-        **dict(zip(TIMES, map(to_datetime, times), strict=True)),
-    }
-
-
-def to_datetime(seconds: float) -> datetime | None:
-    return None if math.isnan(seconds) else datetime.fromtimestamp(seconds, UTC)

@@ -1,6 +1,7 @@
 """Everybody's visits as they once were, indexed for queries. Each part is made when needed."""
 
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -95,27 +96,38 @@ class DiaryIndex:
 
     def everybody(self) -> People:
         """Return everybody who has a visit, in the order of their ids."""
-        timeline, *columns = self._by_code
-        return People._make([timeline, *(np.take(one, self.world.people) for one in columns)])
+        return self._by_code.take(self.world.people)
+
+    def people(self, users: Sequence[str]) -> People:
+        """Return some people, on everybody's timeline."""
+        return self._by_code.take(np.array([self._code(user) for user in users]))
+
+    def count_of(self, user: str) -> int:
+        code = self._code(user)
+        return int(self._by_code.stop[code] - self._by_code.first[code])
 
     def person(self, user: str) -> People:
         """Return one person, on a timeline of their own."""
-        timeline, codes, first, stop, last_seen, staying, resting_from = self._by_code
-        code = self.context.users.codes.get(user, len(codes))
-        if code >= len(codes):
-            return People.alone(timeline.take(slice(0)), NONE)
+        timeline, _, first, stop, last_seen, staying, resting_from = self._by_code
+        code = self._code(user)
         own = timeline.take(slice(first[code], stop[code]))
         return People.alone(own, code, last_seen[code], staying[code], resting_from[code])
 
+    def _code(self, user: str) -> int:
+        strangers = len(self._by_code.user) - 1
+        code = self.context.users.codes.get(user, strangers)
+        return code if code < strangers else NONE
+
     @cached_property
     def _by_code(self) -> People:
+        """Everybody, and a last row for a stranger."""
         world, size = self.world, len(self.world.first)
-        last_seen, staying = np.full(size, np.nan), np.zeros(size, np.bool_)
+        last_seen, staying = np.full(size + 1, np.nan), np.zeros(size + 1, np.bool_)
         resting_from = last_seen.copy()
         for user, *presence in presence_s(self.diary).iter_rows():
             if (code := self.context.users.codes.get(user, size)) < size:
                 last_seen[code], staying[code], resting_from[code] = presence
-        rows = np.arange(size), world.first, world.stop
+        rows = np.append(np.arange(size), NONE), np.append(world.first, 0), np.append(world.stop, 0)
         return People(world.timeline, *rows, last_seen, staying, resting_from)
 
     @cached_property

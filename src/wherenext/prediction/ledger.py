@@ -192,16 +192,23 @@ class Ledger:
     def visits_of(self, user: str) -> pl.DataFrame:
         return self._as_aside(user).excerpt.with_all_visits.visits
 
+    def count_of(self, user: str) -> int:
+        """Return a person's number of visits, in a microsecond."""
+        one = self.aside.get(user)
+        return one.excerpt.visit_count if one else self.index.count_of(user)
+
     def everybody(self) -> People:
         """Return everybody who has a visit, in the order of their ids."""
         self.merge()
         return self.index.everybody()
 
     def people(self, users: Sequence[str]) -> People:
-        """Return these people, on a timeline of their own."""
+        """Return these people. One alone has a timeline of their own."""
         if len(users) > _FEW_PEOPLE or not self.index.is_begun:
             self.merge()
         aside, indexed = self.aside, self.index.person
+        if len(users) > 1 and aside.keys().isdisjoint(users):
+            return self.index.people(users)
         return People.joined([aside[one].people if one in aside else indexed(one) for one in users])
 
     def known(self, user: str | None) -> tuple[Diary, Gazetteer]:
@@ -222,19 +229,20 @@ class Ledger:
 
     def details(self, users: Sequence[str], whose: Ints, codes: Ints) -> dict[str, list[Any]]:
         """Return what is shown of each place to the one of the users that `whose` picks for it."""
+        if len(users) == 1:
+            return self._details_for(users[0], codes)
         own = self.index.gazetteer
         people = np.array([own.number(user) for user in users], np.int64)[whose]
         shown = show(own, people, codes, self.index.shared_details, self.index.are_open)
         for number, user in enumerate(users if self.aside else ()):
             if user in self.aside:
                 rows = np.flatnonzero(whose == number)
-                for name, values in self.details_for(user, codes[rows]).items():
+                for name, values in self._details_for(user, codes[rows]).items():
                     for row, value in zip(rows.tolist(), values, strict=True):
                         shown[name][row] = value
         return shown
 
-    def details_for(self, user: str, codes: Ints) -> dict[str, list[Any]]:
-        """Return the same for one person."""
+    def _details_for(self, user: str, codes: Ints) -> dict[str, list[Any]]:
         index = self.index
         own = self.aside.get(user, index).gazetteer
         people = np.full(len(codes), own.number(user))

@@ -23,6 +23,9 @@ class People(NamedTuple):
     staying: Flags
     resting_from: Floats  # NaN unless their phone's silence means rest
 
+    def take(self, rows: Ints) -> "People":
+        return People._make([self.timeline, *(column[rows] for column in self[1:])])
+
     @staticmethod
     def alone(
         timeline: Timeline,

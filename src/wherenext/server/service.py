@@ -8,10 +8,13 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from wherenext.errors import InputError
 from wherenext.prediction.predictor import Predictor
 from wherenext.prediction.tokens import Grant
+from wherenext.query import NextQuery
 from wherenext.server.access import caller
 from wherenext.server.keeper import Keeper
+from wherenext.server.pooling import Pool
 from wherenext.server.schemas import Device, Health, Receipt, Status
 
 Result = TypeVar("Result")
@@ -26,6 +29,7 @@ class Service:
 
     def __init__(self, keeper: Keeper) -> None:
         self._keeper, self._live, self._long_turn = keeper, keeper.live, asyncio.Lock()
+        self._pool = Pool(self._consult)
 
     async def grant_of(self, token: bytes) -> Grant | None:
         if not self._live.has_current_tokens():
@@ -33,26 +37,31 @@ class Service:
         return self._live.predictor.tokens.grant_of(token)
 
     async def answer(self, user: str, options: dict[str, Any]) -> dict[str, Any]:
-        predictor = await self._current(user)
-        answer = _answer(predictor, user, options)
-        if await self._has_indexed(predictor):
-            return _answer(self._live.predictor, user, options)
+        (who := caller.get()).check_may_name(user)
+        answer = await self._pool.answer(user, options)
+        if answer["basis"] == "crowd" and who.user and not options.get("now"):
+            # By default a stranger's answer is as of the latest visit, which is somebody else's.
+            now = datetime.now(UTC)
+            return await self.answer(user, options | {"now": min(now, options.get("at") or now)})
         return answer
+
+    async def answers(self, users: Sequence[str], options: dict[str, Any]) -> list[dict[str, Any]]:
+        if (own := caller.get().user) is not None:
+            caller.get().check_may_name(*users)
+            return [await self.answer(own, options)] * len(users) if users else []
+        query = NextQuery(**options)
+        return await self.read(
+            users, lambda one: one.answers(users, query, [query.now] * len(users))
+        )
 
     async def read(self, users: Sequence[str], ask: Callable[[Predictor], Result]) -> Result:
         """Ask the predictor something about these people, and nobody else."""
+        caller.get().check_may_name(*users)
         async with self._long_turn:
-            predictor = await self._current(*users)
-            result = await asyncio.to_thread(ask, predictor)
-            if await self._has_indexed(predictor):
-                return await asyncio.to_thread(ask, self._live.predictor)
-            return result
-
-    async def answers(self, users: Sequence[str], options: dict[str, Any]) -> list[dict[str, Any]]:
-        return await self.read(users, lambda one: [_answer(one, user, options) for user in users])
+            return await self._consult(ask, on_a_thread=True)
 
     async def health(self) -> Health:
-        health = Health(status="ok", model=(await self._current()).model.name)
+        health = Health(status="ok", model=await self._consult(lambda one: one.model.name))
         if caller.get().user is None:  # or these would tell one person when the others post
             health.unfolded_events = self._live.unfolded
             health.refit_due = self._keeper.is_refit_due
@@ -97,23 +106,26 @@ class Service:
         async with self._long_turn:
             pass  # a question that began before is answered before
 
-    async def _current(self, *users: str) -> Predictor:
-        caller.get().check_may_name(*users)
+    async def _consult(
+        self, ask: Callable[[Predictor], Result], on_a_thread: bool = False
+    ) -> Result:
+        """Ask the predictor. A small one that lacked something is indexed, and asked again."""
+
+        async def put(predictor: Predictor) -> Result:
+            return await asyncio.to_thread(ask, predictor) if on_a_thread else ask(predictor)
+
         if not self._live.is_current():
             await self._keeper.catch_up()
-        return self._live.predictor
+        predictor = self._live.predictor
+        try:
+            result = await put(predictor)
+            if not self._is_worth_asking_again(predictor):
+                return result
+        except InputError:
+            if not self._is_worth_asking_again(predictor):
+                raise
+        await self._keeper.index_at_once()
+        return await put(self._live.predictor)
 
-    async def _has_indexed(self, asked: Predictor) -> bool:
-        """Index a small model again if it has had to make do, and tell whether to ask again."""
-        if is_due := asked.ledger.was_missed and self._live.is_small:
-            await self._keeper.index_at_once()
-        return is_due
-
-
-def _answer(predictor: Predictor, user: str, options: dict[str, Any]) -> dict[str, Any]:
-    answer = predictor.answer(user, **options)
-    if answer["basis"] == "crowd" and caller.get().user and not options.get("now"):
-        # By default a stranger's answer is as of the latest visit, which is somebody else's.
-        now = datetime.now(UTC)
-        return predictor.answer(user, **options | {"now": min(now, options.get("at") or now)})
-    return answer
+    def _is_worth_asking_again(self, predictor: Predictor) -> bool:
+        return predictor.ledger.was_missed and self._live.is_small

@@ -126,6 +126,11 @@ class Batch:
         """The query of each candidate."""
         return np.repeat(np.arange(self.queries.size), np.diff(self.starts))
 
+    @cached_property
+    def is_under_way(self) -> Flags:
+        """Whether each query knows some of a trip that has begun."""
+        return self.queries.are_under_way(self.timeline)
+
     def total(self, values: Floats) -> Floats:
         """Return, for each candidate, the sum of these values over its query."""
         return np.bincount(self.query, values)[self.query].astype(np.float64)

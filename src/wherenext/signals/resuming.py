@@ -42,12 +42,12 @@ class Replays:
         self._kept: OrderedDict[int, _Kept] = OrderedDict()
         self.size_bytes = 0
 
-    def replay(self, world: World, query: Queries) -> Batch:
-        """Return what `world.replay` does for one query, on a timeline of its person alone."""
-        steps, timeline = int(query.row[0]), world.timeline
-        if steps < LEAST_VISITS:
-            return world.replay(query)
-        user = int(query.user[0])
+    def replay(self, world: World, queries: Queries) -> Batch:
+        """Return what `world.replay` does. A lone query on its person's own timeline goes on."""
+        timeline = world.timeline
+        if queries.size != 1 or queries.first[0] or (steps := int(queries.row[0])) < LEAST_VISITS:
+            return world.replay(queries)
+        user = int(queries.user[0])
         with _SHELVING:
             if kept := self._kept.pop(user, None):
                 self.size_bytes -= kept.size_bytes
@@ -55,10 +55,10 @@ class Replays:
             kept = None
         if kept and kept.steps > steps:  # a question about the past leaves the present alone
             self._keep(user, kept)
-            return world.replay(query)
+            return world.replay(queries)
         if not (kept and kept.has_room_for(steps)):
             kept = _room(world.needs.plan, timeline, steps)
-        batch = world.replay(query, kept=kept.absorbed)
+        batch = world.replay(queries, kept=kept.absorbed)
         self._keep(user, _Kept(kept.absorbed, timeline, kept.size_bytes))
         return batch
 

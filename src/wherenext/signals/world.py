@@ -1,6 +1,5 @@
 """Everybody's visits, indexed for the replay. It is all a cache: the visits table is the truth."""
 
-import copy
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -98,7 +97,7 @@ class World:
 
     def narrowed(self, needs: Needs) -> "World":
         """Return this world for a model that needs no more than it was built for."""
-        world = copy.copy(self)
+        world = self.on(self.timeline)
         world.needs = needs
         if not needs.communities:
             crowd = self.around.crowd._replace(community=np.zeros(0, np.int64))
@@ -107,8 +106,8 @@ class World:
 
     def on(self, timeline: Timeline) -> "World":
         """Return these surroundings with other visits to replay."""
-        world = copy.copy(self)
-        world.timeline = timeline
+        world = object.__new__(World)  # several times as quick as `copy`
+        world.__dict__ = self.__dict__ | {"timeline": timeline}
         return world
 
     def encode(self, visits: pl.DataFrame, trips: Trips | None = None) -> Timeline:

@@ -20,7 +20,7 @@ _ONWARD = np.array([0.05, 0.4, 1.5])
 
 def on_a_trip(batch: Batch) -> Flags:
     """Tell which queries have the signals of a trip under way."""
-    return batch.queries.are_under_way(batch.timeline) & ("trip_km_left" in batch.columns)
+    return batch.is_under_way & ("trip_km_left" in batch.columns)
 
 
 def km_to(batch: Batch, rows: Ints) -> Floats:
@@ -39,7 +39,7 @@ def schedule(weights: Weights, batch: Batch, calendar: Calendar, ranking: Rankin
     queries = batch.queries
     listed = Listed(plain(ranking.place, np.int64), km_to(batch, ranking.candidate))
     when = forecast(weights, batch.timeline, queries, calendar, listed)
-    for query in np.flatnonzero(on_a_trip(batch) & np.isnan(queries.at)):
+    for query in (on_a_trip(batch) & np.isnan(queries.at)).nonzero()[0]:
         rows = ranking.candidate[query][ranking.candidate[query] != NONE]
         if len(rows):
             to_go, now = remaining(weights.trip, batch, rows), queries.now[query]

@@ -105,7 +105,7 @@ class Ranker(Model):
         way = "hidden" if math.isnan(batch.queries.at[0]) else "given"
         if way not in self._stages:
             raise InputError(f"This ranker was not fitted for queries with the time {way}.")
-        is_under_way = batch.queries.are_under_way(batch.timeline)
+        is_under_way = batch.is_under_way
         if "trip" not in self._stages or not is_under_way.any():
             return self._stages[way].score(batch)
         scores = np.empty(len(batch.place))
