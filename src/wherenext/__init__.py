@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from wherenext.models import registry as _registry
 
-_MODULES = ("flow", "places", "plot", "report", "simulate")
+_MODULES = ("checks", "flow", "places", "plot", "report", "simulate")
 _EXPORTS = {
     "api": ["candidates", "evaluate", "find_visits", "fit", "load"],
-    "errors": ["InputError", "ModelFileError", "UnknownUserError"],
+    "checks": ["check_model"],
+    "errors": ["ContractError", "InputError", "ModelFileError", "UnknownUserError"],
     "evaluation.result": ["Evaluation"],
     "evaluation.splits": ["Split"],
     "models.base": ["Model", "Training"],
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
     from wherenext.api import find_visits as find_visits
     from wherenext.api import fit as fit
     from wherenext.api import load as load
+    from wherenext.checks import check_model as check_model
+    from wherenext.errors import ContractError as ContractError
     from wherenext.errors import InputError as InputError
     from wherenext.errors import ModelFileError as ModelFileError
     from wherenext.errors import UnknownUserError as UnknownUserError

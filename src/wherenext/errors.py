@@ -31,3 +31,7 @@ class ModelFileError(InputError):
 
 class UnknownUserError(InputError):
     """The model holds nothing about this person, and has no answer for strangers."""
+
+
+class ContractError(AssertionError):
+    """A model breaks a promise that every model makes, such as not to read its target."""
