@@ -81,8 +81,11 @@ def _show_scores(evaluation: Evaluation, subset: str, against: str | None) -> No
     if not scores[0]["count"]:
         typer.echo(heading)
         return
-    typer.echo(f"{heading} In %, pooled (mean over people).")
     metrics = as_metrics(evaluation.settings["metrics"])
+    if subset == "new" and not any(row[metric.name] for row in scores for metric in metrics):
+        typer.echo(f"{heading} Every model scores 0.")
+        return
+    typer.echo(f"{heading} In %, pooled (mean over people).")
     baselines = [row for row in scores if row["model"] in evaluation.comparisons["baseline"]]
     baseline = against or max(baselines, key=lambda row: row[metrics[0].name])["model"]
     intervals = {
