@@ -68,6 +68,20 @@ def test_a_glitch_does_not_break_a_rest_even_if_it_arrives_alone():
     assert spans(diary) == spans(fit(fixes))
 
 
+@pytest.mark.parametrize("cut", [0, 700, 701])
+def test_the_way_back_from_a_glitch_shows_where_a_rest_is(cut):
+    short = path((2 * DAY + 480, 0), (2 * DAY + 490, -6000))
+    glitch = path((2 * DAY + 700, 30_000), (2 * DAY + 701, -6400))
+    back = path((2 * DAY + 1021, -5800), (2 * DAY + 1030, -400))
+    fixes = pl.concat([filtered(commute(2)), short[1:], glitch, back])
+    diary = Diary.empty()
+    for piece in fixes.with_columns(piece=pl.col("time") > at(2 * DAY + cut)).partition_by("piece"):
+        diary = extend(diary, history(piece), SETTINGS)
+    rest = diary.visits.filter(start=at(2 * DAY + 490))
+    assert rest["lon"].to_list() == pytest.approx([lon_at(-6400)])
+    assert rest["end"][0] > at(2 * DAY + 1015)
+
+
 def test_a_vague_fix_is_all_that_a_resting_phone_has_said():
     fixes = filtered(commute(3))
     vague = fixes.with_columns(accuracy=pl.when(time=at(2 * DAY + 495)).then(150.0).otherwise(20))
@@ -83,8 +97,9 @@ def test_a_last_fix_short_of_a_known_place_is_a_visit_to_it():
     assert summarise(diary)["lon"].to_list() == pytest.approx([lon_at(0), lon_at(9000)])
 
 
-def test_nine_in_ten_long_stays_are_found_near_their_place_at_500_m():
-    town = simulate(6, 42, seed=2, filter_m=500)
+@pytest.mark.parametrize(("people", "interval_s"), [(6, 60), (4, 10)])
+def test_nine_in_ten_long_stays_are_found_near_their_place_at_500_m(people, interval_s):
+    town = simulate(people, 42, 2, interval_s, filter_m=500)
     true = town.visits.filter(pl.col("end") - pl.col("start") >= timedelta(minutes=30))
     middles = true.with_columns(middle=pl.col("start") + (pl.col("end") - pl.col("start")) / 2)
     pairs = middles.join_asof(

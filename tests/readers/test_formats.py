@@ -198,12 +198,15 @@ def test_refusals(save, name, text, message):
         _ = read(save(name, text)).fixes
 
 
-def test_geolife_agrees_with_python_on_dates_and_numbers(save, tmp_path):
+def test_geolife_agrees_with_python_on_dates_and_numbers(save, tmp_path, caplog):
     times = [WHEN - timedelta(days=day, seconds=7 * day) for day in range(0, 9500, 3)]
     rows = [(at, round(i / 37 - 40, 13), round(179 - i / 11, 6)) for i, at in enumerate(times)]
     lines = [f"{lat},{lon},0,-777,0,{at:%Y-%m-%d,%H:%M:%S}" for at, lat, lon in rows]
     save("007/Trajectory/a.plt", PLT_HEADER + "\r\n".join(lines))
     save("007/Trajectory/b.plt", PLT_HEADER)
     save("007/Trajectory/c.plt", PLT_HEADER + "\n3.99e1,116.4,0,0,0,2024-06-15,13:30:00\n")
+    save("007/labels.txt", "Start Time\tEnd Time\tTransportation Mode\r\n")
     expected = [("007", *row, "a") for row in rows] + [("007", WHEN, 39.9, 116.4, "c")]
-    assert read(tmp_path).fixes.rows() == expected
+    with caplog.at_level("INFO"):
+        assert read(tmp_path).fixes.rows() == expected
+    assert not caplog.messages

@@ -20,15 +20,20 @@ from wherenext.places.silence import Approach, Manner
 from wherenext.places.spots import Limits
 
 #: A rest lasts from the fix before `row` until `left_s`, as is known at `known_s`. It may lie
-#: anywhere on a stretch ahead of that fix. `is_usual` is 0 for a device that is new to resting.
+#: anywhere on a stretch ahead of `lat`, `lon`.
+#: `is_usual` is 0 for a device that is new to resting.
 REST = np.dtype(
     [
         (name, float)
-        for name in ("row", "left_s", "known_s", "ahead_north_m", "ahead_east_m", "is_usual")
+        for name in (
+            *("row", "left_s", "known_s", "lat", "lon"),
+            *("ahead_north_m", "ahead_east_m", "is_usual"),
+        )
     ]
 )
 Rests = np.recarray[tuple[int], np.dtype[np.record]]
 NEVER = Fix(-math.inf, 0.0, 0.0)
+_ARRIVED = Approach()
 
 
 class Listener(NamedTuple):
@@ -86,6 +91,9 @@ def _listen(
                 if silence.was_a_glitch(kept, fix, following):
                     unused[row] = True
                     unused[row + 1] = metres_apart(kept, following) <= manner.stride_m
+                    if unused[row + 1] and not fixes.is_vague[row + 1]:
+                        # Coming back, the device has told where it really came to rest.
+                        kept, approach = Fix(kept.time_s, following.lat, following.lon), _ARRIVED
                     continue
             elif not is_final:
                 doubted = fix
@@ -99,15 +107,16 @@ def _listen(
                 was = manner
                 manner, rest_s = silence.judged(manner, step_s, step_m, limits.min_stay_s)
                 if rest_s:
-                    _write(rests[count], row, kept.time_s + rest_s, known_s, was, approach, limits)
+                    left = Fix(kept.time_s + rest_s, kept.lat, kept.lon)
+                    _write(rests[count], row, left, known_s, was, approach, limits)
                     count += 1
             manner = silence.adapted(manner, step_s, step_m)
             timed_s = math.nan if rest_s else step_s
             approach = Approach(north_m, east_m, step_m, timed_s, approach.step_m, approach.step_s)
         kept = fix
     if is_final and silence.is_trusted(manner, silence.TRUSTED_UNSEEN):
-        left_s = kept.time_s + silence.patience_s(manner, limits.min_stay_s)
-        _write(rests[count], len(unused), left_s, math.nan, manner, approach, limits)
+        left = Fix(kept.time_s + silence.patience_s(manner, limits.min_stay_s), kept.lat, kept.lon)
+        _write(rests[count], len(unused), left, math.nan, manner, approach, limits)
         count += 1
     return Listener(kept, latest, doubted, manner, approach, scale), count
 
@@ -121,13 +130,14 @@ def _fix_at(fixes: Received, row: int) -> Fix:
 def _write(
     rest: np.record,
     row: int,
-    left_s: float,
+    left: Fix,
     known_s: float,
     manner: Manner,
     approach: Approach,
     limits: Limits,
 ) -> None:
-    rest.row, rest.left_s, rest.known_s = row, left_s, known_s
+    rest.row, rest.known_s = row, known_s
+    rest.left_s, rest.lat, rest.lon = left
     north_m, east_m = silence.stretch_ahead_m(manner, approach, limits.radius_m)
     rest.ahead_north_m, rest.ahead_east_m = north_m, east_m
     rest.is_usual = silence.is_trusted(manner, silence.TRUSTED)

@@ -72,10 +72,9 @@ def begun(fix: Fix, step_s: float) -> Spot:
 
 
 @inner
-def with_stretch(spot: Spot, north_m: float, east_m: float) -> Spot:
-    """Return a spot of one fix with a stretch ahead of it."""
-    time_s, lat, lon = spot.start_s, spot.lat, spot.lon
-    step_s, scale = spot.last_step_s, spot.east_m_per_degree
+def resting(spot: Spot, lat: float, lon: float, north_m: float, east_m: float) -> Spot:
+    """Return a spot of one fix, moved to where a rest was last heard, with a stretch ahead."""
+    time_s, step_s, scale = spot.start_s, spot.last_step_s, spot.east_m_per_degree
     return Spot(time_s, time_s, lat, lon, lat, lon, lat, lon, step_s, scale, north_m, east_m)
 
 

@@ -161,14 +161,18 @@ def _walk(
     while row < len(unused) or rested < len(rests):
         is_rest = rested < len(rests) and rests[rested].row == row
         if is_rest:
-            rest, spot = rests[rested], stay if stay.end_s == time_s else candidate
+            rest = rests[rested]
             rested, now_s = rested + 1, rest.known_s
+            if candidate.start_s == time_s:
+                candidate = spots.resting(candidate, rest.lat, rest.lon, 0.0, 0.0)
+            spot = stay if stay.end_s == time_s else candidate
             if row < len(unused) and _wakes_in_place(spot, rest, fix_at(trace, row), limits):
                 continue
             if math.isnan(spot.start_s):
                 continue
             if candidate.start_s == time_s:
-                candidate = spots.with_stretch(candidate, rest.ahead_north_m, rest.ahead_east_m)
+                ahead_m = rest.ahead_north_m, rest.ahead_east_m
+                candidate = spots.resting(candidate, rest.lat, rest.lon, *ahead_m)
             fix = Fix(rest.left_s, spot.lat, spot.lon)
         else:
             fix, row = fix_at(trace, row), row + 1
