@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-RESULTS = Path(__file__).parent / "results"
+RESULTS = Path(__file__).resolve().parent / "results"
 WHERENEXT = Path(sys.executable).with_name("wherenext")
 
 

@@ -1,9 +1,9 @@
-"""Time `wherenext visits` against its peers on Geolife, and measure how good the places are.
+"""Time `wherenext visits` beside its peers on ten people of Geolife, and judge the places of all.
 
 python benchmarks/places.py PATH/TO/Geolife/Data [--only speed|quality]
 
 Each timed run is a process of its own, from start-up to result, on files that are in the page
-cache and with our kernels already compiled.
+cache and with our kernels already compiled. speed.py times all of Geolife beside fastmob.
 """
 
 import argparse
@@ -17,12 +17,6 @@ from measuring import WHERENEXT, Cost, measure, show
 
 FIRST_USERS = [f"{number:03}" for number in range(10)]
 
-FASTMOB = """
-import sys, fastmob
-fixes = fastmob.io.load_geolife_trajectories(sys.argv[1])
-stays = fastmob.stay_locations(fixes, minutes_for_a_stop=20, spatial_radius_km=0.2)
-fastmob.cluster(stays)
-"""
 MOVINGPANDAS = """
 import datetime, signal, sys, movingpandas, trackintel
 signal.alarm(60)
@@ -41,49 +35,15 @@ table.to_csv(sys.argv[2], index=False)
 """
 
 
-def ours(folder: Path, scratch: Path, method: str = "stays") -> Cost:
-    return measure(
-        WHERENEXT, "visits", folder, "-o", scratch / "visits.parquet", "--method", method
-    )
-
-
-def predicting(folder: Path, scratch: Path, model: str) -> Cost:
-    return measure(WHERENEXT, "predict", folder, "--model", model, "-o", scratch / "next.parquet")
-
-
-def speed(geolife: Path, sample: Path, scratch: Path, trackintel: Cost) -> pl.DataFrame:
-    ours(geolife, scratch, "tdado")  # Compiles every kernel, and fills the page cache.
-    predicting(sample, scratch, "ranker")
-    movingpandas = measure(sys.executable, "-c", MOVINGPANDAS, sample)
-    fastmob = measure(sys.executable, "-c", FASTMOB, geolife)
-    runs = [
-        ("all", "fastmob", fastmob, fastmob),
-        ("all", "wherenext", ours(geolife, scratch), fastmob),
-        ("all", "wherenext, tdado", ours(geolife, scratch, "tdado"), fastmob),
-        (
-            "all",
-            "to predictions, adaboost-markov",
-            predicting(geolife, scratch, "adaboost-markov"),
-            fastmob,
-        ),
-        ("all", "to predictions, ranker", predicting(geolife, scratch, "ranker"), fastmob),
-        ("000-009", "MovingPandas", movingpandas, movingpandas),
-        ("000-009", "trackintel", trackintel, trackintel),
-        ("000-009", "wherenext", ours(sample, scratch), trackintel),
-    ]
-    return pl.DataFrame(
-        {
-            "users": users,
-            "tool": tool,
-            "seconds": cost.seconds,
-            "finished": cost.finished,
-            "cpu_s": cost.cpu_s,
-            "peak_mb": cost.peak_mb,
-            "time / peer's": cost.seconds / peer.seconds,
-            "memory / peer's": cost.peak_mb / peer.peak_mb,
-        }
-        for users, tool, cost, peer in runs
-    )
+def speed(sample: Path, scratch: Path, trackintel: Cost) -> pl.DataFrame:
+    command = (WHERENEXT, "visits", sample, "-o", scratch / "visits.parquet")
+    measure(*command)  # compiles
+    runs = {
+        "MovingPandas": measure(sys.executable, "-c", MOVINGPANDAS, sample),
+        "trackintel": trackintel,
+        "wherenext": measure(*command),
+    }
+    return pl.DataFrame({"tool": tool, **cost._asdict()} for tool, cost in runs.items())
 
 
 def quality(geolife: Path, their_stays: pl.DataFrame) -> pl.DataFrame:
@@ -128,7 +88,7 @@ def main() -> None:
         trackintel = measure(sys.executable, "-c", TRACKINTEL, sample, scratch / "stays.csv")
         # Speed comes first: a child's peak memory starts from that of its parent.
         if options.only != "quality":
-            show("places-speed", speed(options.geolife, sample, scratch, trackintel))
+            show("places-speed", speed(sample, scratch, trackintel))
         if options.only != "speed":
             show("places-quality", quality(options.geolife, pl.read_csv(scratch / "stays.csv")))
 
