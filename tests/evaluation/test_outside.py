@@ -73,7 +73,7 @@ def test_lists_are_ordered_by_rank_or_score_or_probability():
         ({"place": ["a", "b"], "probability": [0.7, 0.6]}, "add up to over 1"),
         ({"place": ["a", "b"], "score": [1.0, float("nan")]}, "not a number"),
         ({"place": ["a"], "rank": [1e30]}, "not a rank"),
-        ({"place": ["a"]}, "no column for rank"),
+        ({"place": ["a"]}, "no column for rank or score"),
     ],
 )
 def test_impossible_lists_are_refused(columns, cause):

@@ -112,6 +112,7 @@ def test_a_window_holds_for_training_too_and_keeps_the_last_visit():
         ({"on": "train"}, "test or valid"),
         ({"window": 0}, "window="),
         ({"window": 2.5}, "window="),
+        ({"window": "soon"}, "window="),
         ({"window": "0d"}, "window="),
         ({"window": 5, "ahead": "1h"}, "whole history"),
         ({"metrics": "ndcg"}, "such as ndcg10"),

@@ -163,7 +163,7 @@ def _by_instant(cuts: list[str]) -> _Plan:
     try:
         times = [parse_time(cut) for cut in cuts]
     except InputError as error:
-        raise ValueError("a cut is neither a share nor a time with its zone.") from error
+        raise ValueError("a cut is neither a share nor a time.") from error
     if times != sorted(set(times)):
         raise ValueError("the second cut is not after the first.")
     instants = [pl.lit(time).dt.convert_time_zone("UTC").cast(INSTANT) for time in times]

@@ -69,7 +69,8 @@ def read_predictions(source: Table) -> pl.DataFrame:
     """Read ranked places: visit, place, and a rank, score or probability to order them by."""
     table, origin = load(source, _PREDICTIONS, Reading())
     found = columns.match(table.columns, _PREDICTIONS, {})
-    order = next((name for name in _NUMBERS if name in found), "rank")
+    if (order := next((name for name in _NUMBERS if name in found), None)) is None:
+        raise columns.lacks(origin, list(_NUMBERS), table.columns, "Add one to order places by.")
     raw, rows = require(table, _PREDICTIONS, ["visit", order, "place"], origin), positions(table)
     typed = {
         name: values.numbers(column, rows, origin)

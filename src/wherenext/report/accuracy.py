@@ -105,7 +105,7 @@ def sample(visits: pl.DataFrame, user: str) -> pl.DataFrame:
     drawn = drawn.filter(pl.col("size").cum_sum() <= MAX_VISITS)
     theirs = visits.filter(pl.col("user").is_in(drawn["user"].implode()))
     latest = pl.int_range(pl.len(), 0, -1).over("user") <= MAX_VISITS_EACH
-    return conform(theirs.filter(latest).drop("role"), VISITS)
+    return conform(theirs.filter(latest).drop("role", "visit"), VISITS)  # ids may repeat
 
 
 def _split(visits: pl.DataFrame, user: str) -> str | None:

@@ -1,5 +1,6 @@
 """How far back a query may read its person's visits, for protocols that limit history."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
@@ -15,9 +16,10 @@ Window = int | timedelta | None
 def as_window(window: Window | str) -> Window:
     """Read a window such as 100, "100" or "7d"."""
     if isinstance(window, str):
-        window = int(window) if window.isdecimal() else duration(window)
-    if isinstance(window, timedelta) and window <= timedelta(0):
-        raise InputError("`window=` takes a number of visits, or a duration above zero.")
+        with suppress(InputError):  # what is still text is refused below
+            window = int(window) if window.isdecimal() else duration(window)
+    if isinstance(window, str) or (isinstance(window, timedelta) and window <= timedelta(0)):
+        raise InputError("`window=` takes a number of visits or a duration, such as 100 or 7d.")
     return window if isinstance(window, timedelta | None) else whole_number("window", window)
 
 
