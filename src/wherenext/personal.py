@@ -34,15 +34,18 @@ def is_personal() -> pl.Expr:
 
 def _claims(visits: pl.DataFrame) -> pl.DataFrame:
     """Return place and owner for each id that has the form of another person's personal place."""
-    marked = visits.filter(pl.col("place").str.contains(_MARK, literal=True) & ~is_personal())
-    ids = marked.select(pl.col("place").unique())
+    marked = visits["user", "place"].filter(visits["place"].str.contains(_MARK, literal=True))
+    if marked.is_empty():
+        return marked.rename({"user": "owner"})
+    ids = marked.filter(~is_personal()).select(pl.col("place").unique())
     owners = (pl.col("place").str.extract(f"^(.*?){_MARK}"), found_for())
     return pl.concat(ids.with_columns(owner=owner) for owner in owners).drop_nulls()
 
 
 def claimed(visits: pl.DataFrame, has_places: Callable[[str], bool]) -> list[str]:
     """Return others' personal places among these visits, given who has such places."""
-    claims = _claims(visits)
+    if (claims := _claims(visits)).is_empty():
+        return []
     owners = pl.Series(list(filter(has_places, claims["owner"].unique())), dtype=pl.String)
     return claims.filter(pl.col("owner").is_in(owners.implode()))["place"].sort().to_list()
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from numba.core import cgutils, ir, lowering, typed_passes, types
 from numba.core.compiler_machinery import register_pass
-from numba.core.datamodel import default_manager, models
 from numba.np import arrayobj
 
 #: Numba turns these into multiplications when the exponent is a constant.
@@ -124,23 +123,3 @@ def _typed(typing: Any, operation: Any, kinds: Any) -> tuple[Any, Any]:
 class Lowering(typed_passes.NativeLowering):
     _name = "wherenext_lowering"
     lowering_class = _Lower
-
-
-class _Whole(models.TupleModel):
-    """Passes a tuple as one value."""
-
-    def get_argument_type(self) -> Any:
-        return self.get_value_type()
-
-    def as_argument(self, builder: Any, value: Any) -> Any:
-        return value
-
-    from_argument = as_argument
-
-
-def _tuple_model(manager: Any, kind: Any) -> Any:
-    is_ours = kind.instance_class.__module__.startswith("wherenext.")
-    return (_Whole if is_ours else models.TupleModel)(manager, kind)
-
-
-default_manager.register(types.NamedTuple, _tuple_model)
