@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,7 +16,7 @@ from wherenext.compiled import inner, kernel
 from wherenext.containers import first_not_below
 from wherenext.errors import InputError
 from wherenext.localtime import DAY_S, HOUR_S
-from wherenext.tables import WEATHER, seconds
+from wherenext.tables import seconds
 from wherenext.vocabulary import Vocabulary
 
 _THURSDAY, _SATURDAY = 3, 5  # Monday is 0, and 1 January 1970 was a Thursday
@@ -47,10 +47,13 @@ class Clock(NamedTuple):
 
 def zone_names(visits: pl.DataFrame) -> pl.Series:
     """Name each visit's zone: from its coordinates, else its offset in minutes, else 0."""
+    zones = pl.Series("zone", dtype=pl.String)
+    if visits["lat"].count():
+        zones = localtime.zones_at(visits["lat"], visits["lon"])
+        if not zones.has_nulls():
+            return zones
     fixed = visits["utc_offset_min"].fill_null(0).cast(pl.String)
-    if visits["lat"].null_count() == visits.height:
-        return fixed
-    return localtime.zones_at(visits["lat"], visits["lon"]).fill_null(fixed)
+    return zones.fill_null(fixed) if len(zones) else fixed
 
 
 def build_calendar(
@@ -74,9 +77,10 @@ def build_calendar(
         if holidays and (code := country or localtime.country_of(zone)):
             with suppress(InputError):  # a country without known holidays keeps its weekends
                 row[:] = np.isin(days, localtime.days_off(code, *years))
-    readings = weather.sort("start").select(
-        seconds("start"), seconds("end"), "temperature_c", "rain_mm_h"
-    )
+    readings: Any = np.zeros((4, 0))
+    if weather.height:
+        columns = seconds("start"), seconds("end"), "temperature_c", "rain_mm_h"
+        readings = weather.sort("start").select(columns)
     return Calendar(
         offsets([len(rows) for rows in changes]),
         plain(changed_at, np.float64),
@@ -143,7 +147,7 @@ def local_calendar(
     zones = Vocabulary()
     zone = zones.encode(zone_names(spots))
     years = first.year, last.year + 1
-    return build_calendar(list(zones.codes), years, country, WEATHER.to_frame(), holidays), zone
+    return build_calendar(list(zones.codes), years, country, pl.DataFrame(), holidays), zone
 
 
 def utc_day(seconds: Floats) -> Ints:

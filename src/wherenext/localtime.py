@@ -12,6 +12,8 @@ from wherenext.errors import InputError
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
 WEEK_S = 7 * DAY_S
+#: Up to so many points are quicker to look up than to rid of repeats.
+_FEW_POINTS = 300
 _EPOCH = date(1970, 1, 1)
 
 
@@ -29,10 +31,20 @@ def zones_at(lat: pl.Series, lon: pl.Series) -> pl.Series:
     """Return the IANA zone of each point, to about 100 m. Null where there is no real point."""
     import tzfpy
 
+    def look_up(spots: pl.DataFrame) -> pl.Series:
+        pairs = zip(spots["lat"].to_list(), spots["lon"].to_list(), strict=True)
+        return pl.Series("zone", [zone_at(*pair) for pair in pairs], pl.String)
+
+    def zone_at(lat: float | None, lon: float | None) -> str | None:
+        if lat is None or lon is None or not (abs(lat) <= 90 and abs(lon) <= 180):
+            return None
+        return tzfpy.get_tz(lon, lat) or None
+
     points = pl.DataFrame({"lat": lat.round(3), "lon": lon.round(3)})
-    spots = points.unique().filter(pl.col("lat").abs() <= 90, pl.col("lon").abs() <= 180)
-    zones = pl.Series("zone", map(tzfpy.get_tz, spots["lon"], spots["lat"]), pl.String)
-    spots = spots.with_columns(zones.replace("", None))
+    if points.height <= _FEW_POINTS:
+        return look_up(points)
+    spots = points.unique()
+    spots = spots.with_columns(look_up(spots))
     return points.join(spots, on=["lat", "lon"], how="left", maintain_order="left")["zone"]
 
 

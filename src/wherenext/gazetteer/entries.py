@@ -1,14 +1,13 @@
 """An entry for each person and each place that they have visited, from their own history alone."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from wherenext.arrays import NONE, Floats, Ints, ranges
+from wherenext.arrays import NONE, Flags, Floats, Ints, ranges
 from wherenext.gazetteer import phrases
 from wherenext.gazetteer.labels import find_labels, without_crowded
 from wherenext.gazetteer.naming import NAME_REACH_M, named
@@ -33,20 +32,25 @@ class Details(NamedTuple):
     lat: Floats
     lon: Floats
     category: Any
+    is_known: Flags  # a column for each of the others
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> "Details":
         """Take the columns from a table, with a last row of unknowns for NONE to index."""
 
         def array(column: pl.Series) -> Any:
-            if column.dtype == pl.String and column.null_count() == len(column):
+            if (is_text := column.dtype == pl.String) and not column.count():
                 return np.full(len(column) + 1, None)
-            return column.extend_constant(None, 1).to_numpy()
+            return np.append(column.to_numpy(), np.array([None if is_text else np.nan]))
 
-        return cls(*(array(table[name]) for name in cls._fields))
+        columns = table[list(cls._fields[:-1])]
+        is_known = np.zeros((table.height + 1, columns.width), np.bool_)
+        for flags, column in zip(is_known[:-1].T, columns, strict=True):
+            flags[:] = column.is_not_null() if 0 < column.count() < len(flags) else column.count()
+        return cls._make([*map(array, columns), is_known])
 
     def take(self, rows: Ints) -> "Details":
-        return Details(*(column[rows] for column in self))
+        return Details._make([column[rows] for column in self])
 
 
 class Gazetteer:
@@ -120,17 +124,17 @@ class Gazetteer:
         """Tell whether one person's diary has gained nothing but minutes of the stay under way."""
         if not diary.visits.height == self._visits.height == same + 1:
             return False
-        last = self._visits[same:], _steadied(replace(diary, visits=diary.visits[same:]))
-        pairs = [
-            [frame.drop("lat", "lon") for frame in last],
-            *zip(self._given, (diary.anchors, diary.edits, diary.waypoints), strict=True),
-        ]
-        return all(one is other or one.equals(other) for one, other in pairs)
+        old, new = (visits.row(same, named=True) for visits in (self._visits, diary.visits))
+        if presence(diary)["staying"].any() and new["end"]:
+            new["end"] = max(new["end"].replace(minute=0, second=0, microsecond=0), new["start"])
+        given = zip(self._given, (diary.anchors, diary.edits, diary.waypoints), strict=True)
+        return new | {"lat": old["lat"], "lon": old["lon"]} == old and all(
+            one is other or one.equals(other) for one, other in given
+        )
 
     def prepare(self) -> None:
         """Work out now what would be when first asked for."""
-        for block in np.unique(np.flatnonzero(self._lacks_habit) // _BLOCK):
-            self._sum_up(np.arange(block * _BLOCK, min((block + 1) * _BLOCK, len(self._keys))))
+        self._sum_up(np.flatnonzero(self._lacks_habit))
         _ = self._landmarks
 
     @cached_property
@@ -218,25 +222,29 @@ class Gazetteer:
         visits, count = self._visits, len(self._keys)
         if visits[columns[0]].null_count() == visits.height:
             return visits[list(columns)].clear(count).get_columns()
-        rows = pl.Series(self._order[self._starts[:-1]])
-        if visits[columns[0]].has_nulls():
-            known = np.where(visits[columns[0]].is_null(), visits.height, np.arange(visits.height))
-            rows = pl.Series(np.minimum.reduceat(known[self._order], self._starts[:-1]))
-            rows = rows.replace(visits.height, None)
-        return [visits[column].gather(rows) for column in columns]
+        if not visits[columns[0]].has_nulls():
+            return list(visits[list(columns)][self._order[self._starts[:-1]]])
+        known = np.where(visits[columns[0]].is_null(), visits.height, np.arange(visits.height))
+        rows = pl.Series(np.minimum.reduceat(known[self._order], self._starts[:-1]))
+        return visits.select(
+            pl.col(columns).gather(rows.replace(visits.height, None))
+        ).get_columns()
 
     def _entries(self, diary: Diary, names: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
         groups = _KEY, ["name"], ["lat", "lon"], ["category"], ["utc_offset_min"], ["end"]
         table = pl.DataFrame([column for group in groups for column in self._first_known(*group)])
-        spots = diary.anchors.filter(diary.anchors["known_as"].is_null())
-        table = _updated(table, spots[[*_KEY, "lat", "lon"]]).with_columns(
+        if (anchors := diary.anchors).height:
+            table = _updated(
+                table, anchors.filter(anchors["known_as"].is_null())[[*_KEY, "lat", "lon"]]
+            )
+        table = table.with_columns(
             visits=pl.Series(np.diff(self._starts), dtype=pl.UInt32),
             label=pl.lit(None, pl.String),
             hidden=False,
             reach_m=pl.when(pl.col("end").is_null()).then(_VENUE_REACH_M).otherwise(NAME_REACH_M),
         )
         for given in (names, diary.waypoints):
-            table = table.with_columns(named(table, given))
+            table = table.with_columns(named(table, given)) if given.height else table
         stated = edits.stated(diary)
         if stated.height:
             labels = labels.join(stated, on=["user", "label"], how="anti")
@@ -245,9 +253,10 @@ class Gazetteer:
 
 def _steadied(diary: Diary) -> pl.DataFrame:
     """Return the visits, with any that is under way ending on the hour: few fixes then matter."""
-    visits, staying = diary.visits, presence(diary).filter("staying")["user"]
-    if visits.is_empty() or staying.is_empty():
+    visits, last_fixes = diary.visits, presence(diary)
+    if visits.is_empty() or not last_fixes["staying"].any():
         return visits
+    staying = last_fixes["user"].filter(last_fixes["staying"])
     rows = (visits["user"].search_sorted(staying, "right").cast(pl.Int64) - 1).clip(0)
     last = visits["user", "start", "end"][rows]
     end = pl.col("end").dt.truncate("1h").clip(pl.col("start"))

@@ -67,7 +67,7 @@ def well_dated(visits: pl.DataFrame, dropped: Dropped, known_s: Floats = NO_DATE
 
 def starts_s(visits: pl.DataFrame) -> Floats:
     """Return when visits start."""
-    return np.asarray(visits["start"].to_physical().to_numpy() / 1e6)
+    return np.asarray(visits["start"].to_numpy().view(np.int64) / 1e6)
 
 
 def _true_eras(time_s: Floats, tomorrow_s: float) -> list[Floats]:

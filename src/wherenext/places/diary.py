@@ -75,7 +75,8 @@ class Diary:
         def theirs(part: pl.DataFrame) -> pl.DataFrame:
             if part.is_empty():
                 return part
-            users = part["user"]
+            if (users := part["user"])[0] == user == users[-1]:
+                return part
             return part[users.search_sorted(user, "left") : users.search_sorted(user, "right")]
 
         return type(self)(*map(theirs, self.parts))

@@ -137,8 +137,10 @@ def _differences(old: Stays, new: Stays, horizon_s: float) -> tuple[Stays, Stays
 
 def _with_changes(diary: Diary, changes: list[_Change], settings: PlaceSettings) -> Diary:
     moved = pl.concat(change.tails for change in changes)
-    others = diary.tails.filter(~pl.col("user").is_in(moved["user"].implode()))
-    tails = pl.concat([others, moved]).sort("user")
+    tails = moved
+    if not moved["user"].equals(diary.tails["user"]):
+        others = diary.tails.filter(~pl.col("user").is_in(moved["user"].implode()))
+        tails = pl.concat([others, moved]).sort("user")
     withdrawn = {user: stays for change in changes for user, stays in change.withdrawn.items()}
     found = {user: stays for change in changes for user, stays in change.found.items()}
     if not found:
@@ -161,7 +163,9 @@ def _with_visits(
         new = new.with_columns(pl.coalesce("place", "place_known")).drop("place_known")
     new, anchors = assign(new, diary.anchors, diary.visits, settings.radius_m)
 
-    detected = stays_frame({user: tail.stays for user, tail in read_tails(diary.tails)})
+    detected = diary.visits.clear()
+    if diary.tails.height:
+        detected = stays_frame({user: tail.stays for user, tail in read_tails(diary.tails)})
     ready_made = in_order(pl.concat([_without(diary.visits, detected), new]))
     visits = given.once_each(ready_made, settings.radius_m, dropped)
     if not detected.is_empty():

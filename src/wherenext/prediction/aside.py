@@ -83,8 +83,7 @@ class _Beginning:
 def common_start(one: pl.DataFrame, other: pl.DataFrame) -> int:
     """Count the first rows that two tables have in common."""
     same = min(one.height, other.height)
-    if one is not other and not one[:same].equals(other[:same]):
-        for ours, theirs in zip(one[:same], other[:same], strict=True):
-            if (differs := ours.ne_missing(theirs)).any():
-                same = min(same, differs.arg_max() or 0)
+    for ours, theirs in zip(one[:same], other[:same], strict=True):
+        if not ours.equals(theirs):
+            same = min(same, ours.ne_missing(theirs).arg_max() or 0)
     return same

@@ -1,5 +1,6 @@
 """What a person is shown of places: their own knowledge, and others' where the rule allows it."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -28,18 +29,15 @@ def show(
     `shared` describes places by code, from everybody's visits. It fills the gaps of open places.
     """
     rows = own.find(people, codes)
-    places, theirs = own.details.take(rows), shared.take(np.minimum(codes, len(shared.lat) - 1))
-    gaps = [
-        _is_missing(mine) & ~_is_missing(other) for mine, other in zip(places, theirs, strict=True)
-    ]
-    if np.any(gaps):
-        is_open = are_open(codes)
-        columns = zip(gaps, theirs, places, strict=True)
-        places = Details(*(np.where(gap & is_open, other, mine) for gap, other, mine in columns))
-    lat, lon = (np.where(np.isnan(one), np.array(None), one) for one in (places.lat, places.lon))
-    lists = [column.tolist() for column in (places.name, places.label, lat, lon)]
+    places, known = own.details.take(rows), np.minimum(codes, len(shared.lat) - 1)
+    gaps = shared.is_known[known] > places.is_known
+    if gaps.any():
+        gaps &= are_open(codes)[:, None]
+        for gap, ours, theirs in zip(gaps.T, places, shared, strict=False):
+            ours[gap] = theirs[known[gap]]
+    lat, lon = (
+        [None if math.isnan(one) else one for one in axis.tolist()]
+        for axis in (places.lat, places.lon)
+    )
+    lists = places.name.tolist(), places.label.tolist(), lat, lon
     return dict(zip(DETAILS, [*lists, own.describe(people, rows, places)], strict=True))
-
-
-def _is_missing(column: Any) -> Any:
-    return np.equal(column, np.array(None)) if column.dtype == object else np.isnan(column)

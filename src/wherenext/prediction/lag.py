@@ -56,16 +56,13 @@ class Lag:
         codes, person = index.codes_of(changed["place"]), own.number(user)
         for code in codes[own.find(np.full(len(codes), person), codes) < 0].tolist():
             self._newcomers[code].add(user)
-        for code, told in zip(codes.tolist(), changed[list(_TOLD)].iter_rows(), strict=True):
+        for code, told in zip(codes.tolist(), changed.iter_rows(named=True), strict=True):
             then = own.visitors[code] if code < len(own.visitors) else 0
             if then + len(self._newcomers.get(code, ())) >= max(least, 2):
                 if then < least:
                     return True
-                known = (getattr(shared, name)[code] for name in _TOLD)
-                if any(
-                    new is not None and _is_unknown(old)
-                    for new, old in zip(told, known, strict=True)
-                ):
+                is_known = dict(zip(shared._fields, shared.is_known[code], strict=False))
+                if any(told[name] is not None and not is_known[name] for name in _TOLD):
                     return True
         return False
 
@@ -95,7 +92,3 @@ def _are_uneven(*tables: pl.DataFrame) -> bool:
     """Tell whether some of these visits say something of their place that others leave out."""
     rows = sum(table.height for table in tables)
     return any(0 < sum(table[name].null_count() for table in tables) < rows for name in _TOLD)
-
-
-def _is_unknown(value: object) -> bool:
-    return value is None or (isinstance(value, float) and math.isnan(value))

@@ -25,7 +25,7 @@ class Timeline(NamedTuple):
     points: Trace  # of everybody's trips, so it has rows of its own
 
     def take(self, rows: Any) -> "Timeline":
-        return Timeline._make([*(column[rows] for column in self[:-1]), self.points])
+        return Timeline._make([column[rows] for column in self[:-1]] + [self.points])
 
     def without_trips(self) -> "Timeline":
         return self._replace(trip_stop=self.trip_first)
