@@ -11,13 +11,10 @@ import argparse
 import functools
 import http.client
 import multiprocessing
-import os
 import random
 import re
-import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -41,7 +38,8 @@ from wherenext.tables import VISITS, History, conform
 SHORT, LONG, POSTS = 1000, 30_000, 100
 FEW_PEOPLE, MANY_PEOPLE, CHECKINS_EACH = 500, 50_000, 30
 ROUNDS, ROUND_S, CONNECTIONS = 3, 2, 16
-ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, SWAP_S = 200, 5, 3, 45, 8
+ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, HOPELESS_S = 200, 5, 3, 45, 8
+FORGOTTEN = "leaver"
 NOW = datetime.now(UTC).replace(microsecond=0)
 CAN_REFIT = hasattr(wn.Predictor, "refit")
 NO_REFITS = ["--no-refit"] * CAN_REFIT
@@ -180,7 +178,7 @@ def keep_asking(client: httpx.Client, goes_on: Callable[[], bool]) -> list[float
             raise SystemExit(f"An answer had status {reply.status}.")
         waits_ms.append(1000 * (time.perf_counter() - began))
         due += 1 / ANSWERS_A_SECOND
-        if not goes_on() and time.perf_counter() - due > SWAP_S:  # it will never catch up
+        if not goes_on() and time.perf_counter() - due > HOPELESS_S:  # it will never catch up
             behind_s = np.arange(time.perf_counter() - due, 0, -1 / ANSWERS_A_SECOND)
             return [*waits_ms, *1000 * behind_s]
     return waits_ms
@@ -190,7 +188,7 @@ def keep_posting(client: httpx.Client, goes_on: Callable[[], bool]) -> dict[str,
     """Post check-ins from three days ago. Return the wait for each, by its own new place."""
     dice, waits_ms = random.Random(1), {}
     while goes_on():
-        user, place = str(dice.randrange(1, MANY_PEOPLE)), f"late-{len(waits_ms)}"
+        user, place = str(dice.randrange(MANY_PEOPLE)), f"late-{len(waits_ms)}"
         visit = {"user": user, "place": place, "start": (NOW - timedelta(days=3)).isoformat()}
         reply = client.post("/visits", json=[visit]).raise_for_status()
         waits_ms[place] = 1000 * reply.elapsed.total_seconds()
@@ -199,52 +197,51 @@ def keep_posting(client: httpx.Client, goes_on: Callable[[], bool]) -> dict[str,
 
 
 def stalls(folder: Path) -> None:
-    model = Path(shutil.copy(rankers(folder)[MANY_PEOPLE], folder / "busy.wherenext"))
-    with (
-        serving(model, "--fold-every", "5s", *NO_REFITS) as (_, client),
-        ThreadPoolExecutor() as pool,
-    ):
+    """Ask an idle server. Then post, until it has folded, indexed, forgotten and refitted."""
+    model, until = with_refit_near(folder), time.monotonic()
+
+    def goes_on() -> bool:
+        return time.monotonic() < until
+
+    with serving(model, "--fold-every", "5s") as (_, client), ThreadPoolExecutor() as pool:
         until = time.monotonic() + IDLE_S
-        idle_ms = np.median(keep_asking(client, lambda: time.monotonic() < until))
+        idle_ms = np.median(keep_asking(client, goes_on))
         began, until = time.monotonic(), time.monotonic() + LONGEST_S
-        jobs = [
-            pool.submit(job, client, lambda: time.monotonic() < until)
-            for job in (keep_asking, keep_posting)
-        ]
-        time.sleep(1)
-        forget_s = (
-            client.post("/forget", json={"user": "0"}).raise_for_status().elapsed.total_seconds()
-        )
-        is_forgotten = client.get("/predict?user=0").json()["basis"] == "crowd"
-        refit = refitted(model, until) if CAN_REFIT else "this release has no refit"
-        until = min(until, time.monotonic() + SWAP_S * (1 if CAN_REFIT else 2))
+        jobs = [pool.submit(job, client, goes_on) for job in (keep_asking, keep_posting)]
+        forget = client.post("/forget", json={"user": FORGOTTEN}).raise_for_status().elapsed
+        is_forgotten = client.get(f"/predict?user={FORGOTTEN}").json()["basis"] == "crowd"
+        due = []
+        while goes_on() and due[-2:] != [True, False]:
+            due.append(client.get("/health").json().get("refit_due"))
+            time.sleep(0.5)
+        until = time.monotonic()
         answers_ms, posts_ms = (job.result() for job in jobs)
-    lost = set(posts_ms) - set(wn.load(model).visits["place"].unique())
+    refit = "was swapped in" if due[-2:] == [True, False] else "did not end"
+    print(f"{MANY_PEOPLE:,} people for {until - began:.0f} s of late posts, and a fold every 5 s:")
+    print(f"  a forget took {forget.total_seconds():.1f} s" + f", and a refit {refit}" * CAN_REFIT)
     median, high, most = np.percentile(answers_ms, [50, 99, 100])
-    print(
-        f"{MANY_PEOPLE:,} people for {until - began:.0f} s; a forget took {forget_s:.1f} s; {refit}"
-    )
-    print(f"  idle: a median answer of {idle_ms:.2f} ms")
-    print(f"  busy: {len(answers_ms):,} answers, median {median:.2f} ms, longest {most:.0f} ms")
-    print(f"  99th percentile: {high:.1f} ms, {high / idle_ms:.1f} times the idle median")
+    print(f"  {len(answers_ms):,} answers: median {median:.2f} ms, longest {most:.0f} ms")
+    print(f"  99th percentile {high:.1f} ms: {high / idle_ms:.1f} times the idle {idle_ms:.2f} ms")
+    lost = set(posts_ms) - set(wn.load(model).visits["place"].unique())
     median, most = np.percentile(list(posts_ms.values()), [50, 100])
-    print(f"  {len(posts_ms)} late posts: median {median:.0f} ms, longest {most:.0f} ms")
+    print(
+        f"  {len(posts_ms)} posts: median {median:.0f} ms, longest {most:.0f} ms, {len(lost)} lost"
+    )
     if lost or not is_forgotten:
-        raise SystemExit(f"{len(lost)} posts were lost. The person was forgotten: {is_forgotten}.")
+        raise SystemExit("A post was lost, or the forgotten person was served.")
 
 
-def refitted(model: Path, until: float) -> str:
-    """Refit as the server does, in a process of low priority, and say how that went."""
-    command, began = [sys.executable, "-m", "wherenext", "refit", model], time.monotonic()
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + 5)
-        try:
-            if process.wait(until - began):
-                raise SystemExit("The refit failed.")
-        except subprocess.TimeoutExpired:
-            process.kill()
-            return "the refit did not end"
-    return f"a refit took {time.monotonic() - began:.0f} s"
+def with_refit_near(folder: Path) -> Path:
+    """Copy the large model, such that a refit falls due after a few posts."""
+    predictor = wn.load(rankers(folder)[MANY_PEOPLE])
+    predictor.update(pl.DataFrame([{"user": FORGOTTEN, "place": "0", "start": NOW}]))
+    if CAN_REFIT:
+        from wherenext.server.refitting import GROWTH
+
+        due_at = predictor.visit_count + 4 * POSTS_A_SECOND
+        predictor.provenance.visits_at_fit = int(due_at / (1 + GROWTH)) + 1
+    predictor.save(path := folder / "busy.wherenext")
+    return path
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from wherenext.prediction.predictor import Predictor
 #: A refit is due once the number of visits has changed by this share. So it follows every visit
 #: at first, and all refits together cost about twenty times the last.
 GROWTH = 0.05
-_NICENESS = 5  # no lower in priority: it holds the model's lock while it saves
+_NICENESS = 10  # no lower in priority: it holds the model's lock while it writes the file
 _REFUSED = 2  # the exit status of a command that has said why
 
 

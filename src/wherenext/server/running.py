@@ -14,7 +14,7 @@ from wherenext.errors import InputError
 
 _SHUTDOWN_TIMEOUT_S = 30
 #: How long an answer waits for Python's lock, each time, while another thread works.
-_SWITCH_S = 0.00002
+_SWITCH_S = 0.0002
 _log = logging.getLogger(__name__)
 
 

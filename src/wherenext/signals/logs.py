@@ -17,7 +17,7 @@ BLOCK_DEG, AREA_DEG = 0.004, 0.2
 DAY_PARTS = 8
 #: Columns of `Crowd.totals` after the parts of the day.
 PEOPLE, DAYS_OFF = DAY_PARTS, DAY_PARTS + 1
-_DAY_ZERO = -(2**20)
+_DAY_ZERO, _BLOCK = -(2**20), 2**14
 
 
 class Log(NamedTuple):
@@ -160,4 +160,6 @@ def _running_totals(
         by_person = _group(who[by_place])[1]
         visitor = (who[by_place][by_person] << 32) | events.place[by_place][by_person]
         marks[1 + by_person, PEOPLE] = np.diff(visitor, prepend=NONE) != 0
-    return np.cumsum(marks, axis=0, out=marks)
+    for low in range(0, len(marks), _BLOCK):  # in blocks, as this holds Python's lock
+        np.cumsum(block := marks[low : low + _BLOCK + 1], axis=0, out=block)
+    return marks
