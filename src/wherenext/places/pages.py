@@ -38,7 +38,7 @@ def packed(page: Page) -> bytes:
 def unpacked(page: bytes) -> Page:
     """Return the page that `packed` was given."""
     content = zlib.decompress(page)
-    head = np.frombuffer(content, _NUMBER, 2 + len(_flattened(NEW_DETECTOR)))
+    head = np.frombuffer(content, _NUMBER, _HEAD_NUMBERS)
     detector = _shaped(NEW_DETECTOR, iter(head[2:].tolist()))
     devices = np.frombuffer(content, DEVICE, int(head[0]), head.nbytes).view(np.recarray)
     planes = np.frombuffer(content, np.uint8, offset=head.nbytes + devices.nbytes)
@@ -56,8 +56,11 @@ def _flattened(part: Any) -> list[float]:
     return numbers
 
 
+_HEAD_NUMBERS = 2 + len(_flattened(NEW_DETECTOR))
+
+
 def _shaped(like: Any, numbers: Iterator[float]) -> Any:
     """Return numbers as nested named tuples of the same shape as another."""
     if isinstance(like, tuple):
-        return type(like)(*(_shaped(each, numbers) for each in like))
+        return type(like)(*[_shaped(each, numbers) for each in like])
     return next(numbers)

@@ -121,6 +121,13 @@ def advance(
             )
     lots = [*(page.fixes for page in held), new.take(slice(late, None))]
     fixes = merged([lot for lot in lots if len(lot.time_s)], dropped)
+    if start is held[0].start and len(held[0].fixes.time_s):  # what is sent again needs no new pass
+        if (same := _unchanged_pages(held, fixes)) == len(held) + 1:
+            return tail, []
+        if same := min(same, len(held) - 1):
+            fixes = fixes.take(slice(sum(len(page.fixes.time_s) for page in held[:same]), None))
+            first, held = first + same, held[same:]
+            start, closed = held[0].start, as_stays(tail.stays[: held[0].start.stay_count])
 
     # Counting from a page before the end keeps a few stray dates from ageing all the rest.
     horizon_s = fixes.time_s[-PAGE_FIXES:][0] - HORIZON_S
@@ -158,6 +165,17 @@ def advance(
     )
     old = int(np.searchsorted(tail.page_after_s[1:], horizon_s))
     return _expired(tail, old, settings) if old else tail, passages
+
+
+def _unchanged_pages(held: list[Page], fixes: Received) -> int:
+    """Count the first pages that hold just these fixes from their times, and 1 if that is all."""
+    low = 0
+    for number, page in enumerate(held):
+        high = int(np.searchsorted(fixes.time_s, page.fixes.time_s[-1], side="right"))
+        if not all(map(np.array_equal, page.fixes, fixes.take(slice(low, high)))):
+            return number
+        low = high
+    return len(held) + (low == len(fixes.time_s))
 
 
 def _cuts(time_s: Floats, horizon_s: float, room: float) -> tuple[int, list[int]]:
