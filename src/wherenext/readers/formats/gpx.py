@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -11,6 +10,7 @@ from wherenext.readers.shared import columns, tracks, xml_stream
 from wherenext.readers.shared.context import ROW, NoLocationsError, Origin
 from wherenext.readers.shared.inputs import File
 from wherenext.readers.shared.tidy import tidy_records
+from wherenext.readers.shared.xml_stream import kind_of
 
 _COLUMNS = (ROW, "time", "lat", "lon", "accuracy", "valid", "track", "device")
 _FREE_EVERY = 256
@@ -45,11 +45,11 @@ def _track_points(file: File, aside: _Aside) -> Iterator[tuple[Any, ...]]:
     track = f"{file.parts[-1]}#{segment}"
     number = "0"
     for count, element in enumerate(xml_stream.elements(file, ("trkpt", "trkseg", "trk", "wpt"))):
-        kind = _kind(element.tag)
+        kind = kind_of(element.tag)
         if kind == "trkpt":
-            yield *_point(element), track, number
+            yield _point(element, track, number)
         elif kind == "wpt":
-            aside.waypoints.append((*_point(element), track, None))
+            aside.waypoints.append(_point(element, track, None))
             aside.named_waypoints += bool(element.findtext("{*}name"))
         else:
             if kind == "trk":
@@ -64,21 +64,19 @@ def _track_points(file: File, aside: _Aside) -> Iterator[tuple[Any, ...]]:
             xml_stream.discard_before(element)
 
 
-def _point(element: Any) -> tuple[Any, ...]:
-    """Return line, time, position, accuracy and type of fix. Only extensions have an accuracy."""
+def _point(element: Any, track: str, number: str | None) -> tuple[Any, ...]:
+    """Return a row of `_COLUMNS`. Only extensions have an accuracy."""
     time = accuracy = fix = None
     for child in element:  # Several times as fast as findtext.
-        kind = _kind(child.tag)
+        kind = kind_of(child.tag)
         if kind == "time":
             time = child.text
         elif kind == "fix":
             fix = child.text
         elif kind == "extensions":
-            stated = (inner.text for inner in child.iter() if _kind(inner.tag) in columns.ACCURACY)
+            stated = (
+                inner.text for inner in child.iter() if kind_of(inner.tag) in columns.ACCURACY
+            )
             accuracy = next(stated, None)
-    return element.sourceline, time, element.get("lat"), element.get("lon"), accuracy, fix
-
-
-@lru_cache(maxsize=1024)
-def _kind(tag: Any) -> str:
-    return columns.simplify(str(tag).rpartition("}")[2])
+    lat, lon = element.get(b"lat"), element.get(b"lon")
+    return element.sourceline, time, lat, lon, accuracy, fix, track, number

@@ -27,21 +27,42 @@ def _fixes(
 ) -> Iterator[tuple[Any, ...]]:
     """Yield the fixes, and put the visits aside in the same pass."""
     for placemark in xml_stream.elements(file, ["Placemark"]):
-        if pieces := list(placemark.iter("{*}Track")):
+        parts = _parts(placemark)
+        if "track" in parts:
             number = str(len(titles))
             titles.append(placemark.findtext("{*}name"))
+            pieces = placemark.iter("{*}Track")
             yield from ((*fix, number) for track in pieces for fix in _track(track, origin))
-        if point := placemark.findtext(".//{*}Point/{*}coordinates"):
+        if point := _text(parts.get("point"), "coordinates"):
             line, position = placemark.sourceline, _position(point)
-            if (span := placemark.find("{*}TimeSpan")) is None:
-                time = placemark.findtext("{*}TimeStamp/{*}when")
-                yield line, time, *position, next(_accuracies(placemark), None), None
+            if (span := parts.get("timespan")) is None:
+                accuracy = next(_accuracies(placemark), None) if "extendeddata" in parts else None
+                yield line, _text(parts.get("timestamp"), "when"), *position, accuracy, None
             else:
-                start, end = span.findtext("{*}begin"), span.findtext("{*}end")
-                visits.append((line, start, end, *position, placemark.findtext("{*}name")))
-        elif placemark.find("{*}LineString") is not None:
+                start, end = _text(span, "begin"), _text(span, "end")
+                visits.append((line, start, end, *position, _text(placemark, "name")))
+        elif "linestring" in parts:
             origin.reading.note("KML lines ignored, as their points have no times", 1)
         xml_stream.discard_before(placemark)
+
+
+def _parts(parent: Any) -> dict[str, Any]:
+    """Return the first child of each kind, counting the members of a geometry of several."""
+    parts: dict[str, Any] = {}
+    for child in parent:  # several times as fast as a search for each
+        kind = xml_stream.kind_of(child.tag)
+        if kind in ("multigeometry", "multitrack"):
+            parts = _parts(child) | parts
+        else:
+            parts.setdefault(kind, child)
+    return parts
+
+
+def _text(parent: Any, kind: str) -> str | None:
+    for child in () if parent is None else parent:
+        if xml_stream.kind_of(child.tag) == kind:
+            return str(child.text or "")
+    return None
 
 
 def _track(track: Any, origin: Origin) -> Iterator[tuple[Any, ...]]:

@@ -69,7 +69,7 @@ def _json_tables(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
 def _rec_tables(file: File, origin: Origin) -> Iterator[pl.DataFrame]:
     """Read lines of a time, a kind and a payload. The Recorder stores any payload, JSON or not."""
     for block in delimited.blocks(file, delimited.LINES, origin):
-        texts = block["line"].str.extract(r"^[^{]*(\{.*)")
+        texts = "{" + block["line"].str.splitn("{", 2).struct[1]
         messages = None
         if not texts.has_nulls() and not texts.str.contains('"waypoints"', literal=True).any():
             with suppress(pl.exceptions.PolarsError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -29,17 +29,18 @@ def tidy_records(
     """Type tuples of values, a batch at a time. `names` are usual names of columns."""
     found = columns.match(names, columns.HISTORY, {})
     records, done = iter(records), 0
-    while batch := list(islice(records, BATCH_RECORDS)):
+    # In one flat list, a batch gives the garbage collector no tuples to go through.
+    while cells := list(chain.from_iterable(islice(records, BATCH_RECORDS))):
         table = pl.DataFrame(
-            pl.Series(name, cells, strict=False)
-            for name, cells in zip(names, zip(*batch, strict=True), strict=True)
+            pl.Series(name, cells[number :: len(names)], strict=False)
+            for number, name in enumerate(names)
         )
         empty = {
             name for name in _SELDOM_STATED if name in found and not table[found[name]].count()
         }
         stated = {ours: theirs for ours, theirs in found.items() if ours not in empty}
         yield tidy(table if ROW in names else table.with_row_index(ROW, done + 1), stated, origin)
-        done += len(batch)
+        done += table.height
 
 
 def positions(table: pl.DataFrame) -> pl.Series:

@@ -1,11 +1,14 @@
 """Streams the elements of an XML file. Entities are never resolved, and nothing is fetched."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from lxml import etree
 
 from wherenext.errors import InputError
+from wherenext.readers.shared.columns import simplify
 from wherenext.readers.shared.inputs import File
 
 
@@ -26,15 +29,21 @@ def elements(file: File, names: Sequence[str]) -> Iterator[Any]:
             no_network=True,
             remove_blank_text=True,
             remove_comments=True,
+            collect_ids=False,
         )
         try:
-            for _, element in parser:
-                yield element
+            yield from map(itemgetter(1), parser)
         except etree.XMLSyntaxError as error:
             raise InputError(
                 f"{file.label}, line {error.lineno}: the XML is damaged or nested too deeply "
                 f"({error.msg}). Export it again."
             ) from error
+
+
+@lru_cache(maxsize=1024)
+def kind_of(tag: Any) -> str:
+    """Return an element's name without namespace, case or punctuation."""
+    return simplify(str(tag).rpartition("}")[2])
 
 
 def discard_before(element: Any) -> None:
