@@ -96,6 +96,7 @@ def fit(
             raise InputError("No visit has the role `train`. Mark some, or drop the role column.")
         fitted, world = learn(chosen, ways, diary, context, training)
     _note_context(world)
+    _note_holidays(world)
     ledger = Ledger(diary, world.context, chosen.needs, named, world)
     return Predictor(fitted, ledger, places, Provenance())
 
@@ -219,7 +220,7 @@ def _context(held: Predictor | None) -> Context:
 
 
 def _note_context(world: World) -> None:
-    """Say what was inferred, and what was given but cannot be of use."""
+    """Say what was given but cannot be of use."""
     context, start = world.context, world.timeline.start
     if context.friends.height and world.needs.reads_others and not len(world.around.graph.friend):
         _log.info("No friendship is between two people with visits. Check that the ids match.")
@@ -227,6 +228,10 @@ def _note_context(world: World) -> None:
         calendar = world.around.calendar
         covered = (start >= calendar.weather_start[0]) & (start < calendar.weather_end[-1])
         _log.info("The weather table spans %.0f%% of the visits.", 100 * covered.mean())
+
+
+def _note_holidays(world: World) -> None:
+    """Say whose holidays were inferred. An evaluation has that among its settings instead."""
     if world.countries and not world.context.country:
         shown = ", ".join(world.countries[:8]) + (", ..." if len(world.countries) > 8 else "")
         _log.info("Holidays follow the coordinates: %s. Set `country=` to override.", shown)

@@ -1,11 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 
 import polars as pl
 import pytest
 
-from wherenext.cli import main
+from wherenext.cli import app, main
 from wherenext.simulate import simulate
 
 FIXES = simulate(2, 14, seed=1, interval_s=120).fixes.with_columns(user="00" + pl.col("user"))
@@ -85,6 +86,13 @@ def test_evaluate(run):
 )
 def test_bad_input_gets_one_message(run, command, cause):
     assert cause in run(command, status=2).splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "command", ["", *(one.callback.__name__ for one in app.registered_commands)]
+)
+def test_help_names_no_python_type(run, command):
+    assert not re.findall(r"<\w[^ ]*>|[{}]", run(f"{command} --help"))
 
 
 def test_help_imports_no_numeric_library():

@@ -19,11 +19,13 @@ from wherenext.cli import (
     tables,
 )
 from wherenext.cli.display import note
+from wherenext.cli.helping import Command, Commands
 from wherenext.cli.stopping import stopping_quietly
 from wherenext.errors import InputError, respelled
 from wherenext.files import sweep
 
 app = typer.Typer(
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -47,7 +49,7 @@ for command in (
     serving.serve,
     serving.token,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -93,7 +93,9 @@ def update(
     note(f"Visits added: {predictor.visits.height - before:,}. Saved {predictor!r}.")
 
 
-def forget(model: ModelPath, user: Annotated[str, Argument(help="The person's id.")]) -> None:
+def forget(
+    model: ModelPath, user: Annotated[str, Argument(metavar="USER", help="The person's id.")]
+) -> None:
     """Remove a person's visits, places and friendships from a model."""
     from wherenext.prediction.editing import editing
 

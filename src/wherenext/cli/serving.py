@@ -52,7 +52,9 @@ def serve(
 
 def token(
     model: ModelPath,
-    user: Annotated[str, Argument(help="The person's id. They need not have a visit yet.")],
+    user: Annotated[
+        str, Argument(metavar="USER", help="The person's id. They need not have a visit yet.")
+    ],
     post_only: Annotated[
         bool, Option("--post-only", help="It can read and erase nothing, and may go in a URL.")
     ] = False,

@@ -15,6 +15,7 @@ from wherenext.prediction.predictor import Predictor
 from wherenext.report.busy_sites import forecast_day
 from wherenext.report.page import Report, build
 from wherenext.simulate import Score, Town, simulate
+from wherenext.simulate.ground import COUNTRY
 from wherenext.writers import write
 
 PEOPLE, DAYS, INTERVAL_S = 16, 45, 120
@@ -49,7 +50,8 @@ def run(folder: PathLike) -> Demo:
     """Simulate a town, find its visits, fit, predict, evaluate and forecast flow, into `FILES`."""
     with _filling(Path(folder)) as draft:
         town = simulate(PEOPLE, DAYS, interval_s=INTERVAL_S)
-        predictor = fit(town.fixes, Ranker(max_trees=TREES), friends=town.friends, modes=MODES)
+        ranker = Ranker(max_trees=TREES)
+        predictor = fit(town.fixes, ranker, friends=town.friends, country=COUNTRY, modes=MODES)
         predictor.inform(names=town.places["name", "lat", "lon"])
         report = build(predictor, simulated=True)
         tables = {

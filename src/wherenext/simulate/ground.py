@@ -11,7 +11,7 @@ from wherenext.geo import METRES_PER_DEGREE
 from wherenext.tables import INSTANT
 
 #: The town lies where Reykjavik does, whose clocks show UTC all year. Day 0 is a Monday.
-CENTRE_LAT, CENTRE_LON = 64.13, -21.88
+CENTRE_LAT, CENTRE_LON, COUNTRY = 64.13, -21.88, "IS"
 FIRST_DAY = datetime(2025, 1, 6, tzinfo=UTC)
 
 
