@@ -3,13 +3,24 @@
 import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import typer
+
+import wherenext as wn
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def note(message: str) -> None:
     typer.echo(message, err=True)
+
+
+def write_table(table: "pl.DataFrame", path: Path, what: str = "rows") -> None:
+    wn.write(table, path)
+    note(f"Wrote {table.height:,} {what} to {path}.")
 
 
 def print_json(value: Any) -> None:

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-import wherenext as wn
-from wherenext.cli.display import note, percent, print_json, print_table
+from wherenext.cli.display import note, percent, print_json, print_table, write_table
 from wherenext.cli.options import (
     AsJson,
     Inputs,
@@ -106,8 +105,7 @@ def flow(
         table, listed, facts = found.table, "rows", {"withheld": found.withheld}
         _note_withheld(found)
     if out is not None:
-        wn.write(table, out)
-        note(f"Wrote {table.height:,} rows to {out}.")
+        write_table(table, out)
     if as_json:
         print_json(facts | {listed: table.to_dicts()})
     elif backtest:

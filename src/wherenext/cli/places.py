@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import wherenext as wn
-from wherenext.cli.display import note, print_json, print_table
+from wherenext.cli.display import note, print_json, print_table, write_table
 from wherenext.cli.options import AsJson, MaybeOutput, ModelPath, check_outputs
 from wherenext.errors import InputError
 
@@ -84,8 +84,7 @@ def _sole_user(predictor: "Predictor") -> str:
 
 def _show(table: "pl.DataFrame", out: Path | None, as_json: bool) -> None:
     if out is not None:
-        wn.write(table, out)
-        note(f"Wrote {table.height:,} rows to {out}.")
+        write_table(table, out)
     if as_json:
         print_json(table.to_dicts())
     elif out is None and table.height:

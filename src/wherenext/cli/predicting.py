@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import wherenext as wn
 from wherenext.cli import wording
-from wherenext.cli.display import note, print_json, printable
+from wherenext.cli.display import note, print_json, printable, write_table
 from wherenext.cli.modelling import MODEL_HELP
 from wherenext.cli.options import (
     AsJson,
@@ -142,8 +142,7 @@ def _output(
     if table.is_empty():
         note("There is nothing to list: no visit by that time, or no other place to move to.")
     if out is not None:
-        wn.write(table, out)
-        note(f"Wrote {table.height:,} rows to {out}.")
+        write_table(table, out)
     if as_json:
         print_json(table.to_dicts())
     elif out is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import wherenext as wn
-from wherenext.cli.display import note
+from wherenext.cli.display import note, write_table
 from wherenext.cli.options import (
     ContextOptions,
     Inputs,
@@ -56,17 +56,12 @@ def convert(
             fixes_out = out.with_stem(f"{out.stem}-fixes")
             check_distinct(fixes_out, inputs)
             _check_nothing_is_lost(fixes, fixes_out)
-        _write(found, "visits", out)
-        _write(fixes, "fixes", fixes_out)
+        write_table(_filled(found), out, "visits")
+        write_table(_filled(fixes), fixes_out, "fixes")
     elif fixes.height:
-        _write(fixes, "fixes", out)
+        write_table(_filled(fixes), out, "fixes")
     else:
-        _write(found, "visits", out)
-
-
-def _write(table: "pl.DataFrame", kind: str, path: Path) -> None:
-    wn.write(_filled(table), path)
-    note(f"Wrote {table.height:,} {kind} to {path}.")
+        write_table(_filled(found), out, "visits")
 
 
 def _check_nothing_is_lost(fixes: "pl.DataFrame", path: Path) -> None:

@@ -11,7 +11,9 @@ from wherenext.places import silence
 from wherenext.places.cleaning import (
     Fix,
     Received,
+    Trace,
     east_m_per_degree,
+    fix_at,
     metres_apart,
     too_fast,
     way_m,
@@ -74,9 +76,10 @@ def _listen(
     fixes: Received, listener: Listener, limits: Limits, is_final: bool, unused: Flags, rests: Rests
 ) -> tuple[Listener, int]:
     kept, latest, _, manner, approach, scale = listener
+    trace = Trace(fixes.time_s, fixes.lat, fixes.lon)
     doubted, count, last_row = NEVER, 0, len(unused) - 1
     for row in range(len(unused)):
-        fix, before = _fix_at(fixes, row), latest
+        fix, before = fix_at(trace, row), latest
         latest, known_s, step_s = fix, fix.time_s, fix.time_s - kept.time_s
         is_needless = fixes.is_vague[row] and not silence.is_trusted(manner, silence.TRUSTED)
         # Two fixes that agree overrule the one before them, which may itself have been wrong.
@@ -86,7 +89,7 @@ def _listen(
         is_long = limits.min_stay_s <= step_s < math.inf
         if is_long and silence.may_be_a_glitch(manner, kept, fix):
             if row < last_row:
-                following = _fix_at(fixes, row + 1)
+                following = fix_at(trace, row + 1)
                 known_s = following.time_s
                 if silence.was_a_glitch(kept, fix, following):
                     unused[row] = True
@@ -119,11 +122,6 @@ def _listen(
         _write(rests[count], len(unused), left, math.nan, manner, approach, limits)
         count += 1
     return Listener(kept, latest, doubted, manner, approach, scale), count
-
-
-@inner
-def _fix_at(fixes: Received, row: int) -> Fix:
-    return Fix(fixes.time_s[row], fixes.lat[row], fixes.lon[row])
 
 
 @inner

@@ -25,12 +25,15 @@ def in_order(visits: pl.DataFrame) -> pl.DataFrame:
         order = (
             keys.select(pl.arg_sort_by("person", "start").cast(pl.Int64)).to_numpy()[:, 0].copy()
         )
+    was_in_order = (np.diff(order) == 1).all()
     tied = _with_neighbours((np.diff(person[order]) == 0) & (np.diff(start[order]) == 0))
     order[tied] = _sorted_rows(visits, order[tied])
     if (np.diff(order) == 1).all():
         return visits
-    filled = [column.name for column in visits if column.null_count() < visits.height]
-    return visits.with_columns(visits[filled][order])
+    moved = visits.drop("user", "start") if was_in_order else visits  # ties share those two
+    return visits.with_columns(
+        column.gather(order) for column in moved if column.null_count() < visits.height
+    )
 
 
 def with_ties_in_order(visits: pl.DataFrame) -> pl.DataFrame:
