@@ -55,5 +55,8 @@ class KernelLibrary(_Unoptimised):
         for function in self.get_defined_functions():
             if function.name.startswith("_ZN") and function.name not in self._exported:
                 function.linkage = "linkonce_odr"  # dropped, if every call is inlined
+            elif function.name.startswith("_ZN7cpython"):  # it only unpacks Python's arguments
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
         passes, builder = self._codegen._module_pass_manager(opt=min(config.OPT, 2))
         passes.run(self._final_module, builder)

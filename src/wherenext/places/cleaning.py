@@ -175,7 +175,7 @@ def _usable(fixes: pl.DataFrame, radius_m: float, dropped: Dropped) -> pl.DataFr
     if "accuracy" in fixes.columns:
         useless_m = VAGUE_TIMES * max(WORST_ACCURACY_M, radius_m)
         faults[too_vague(radius_m)] = pl.col("accuracy").fill_nan(None).fill_null(0) > useless_m
-    found = fixes.select(**faults)
+    found = fixes.select(**faults).get_columns() if faults else []
     fixes = fixes[[name for name in fixes.columns if name in _READ]]
     faulty = None
     for fault in found:

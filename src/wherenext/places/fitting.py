@@ -15,6 +15,7 @@ from wherenext.places.diary import EDITS, Diary, with_waypoints
 from wherenext.places.discovery import find_peaks
 from wherenext.places.ordering import in_order, with_ties_in_order
 from wherenext.places.settings import PlaceSettings
+from wherenext.places.stays import Stays
 from wherenext.places.tails import TAILS, Tail, advance, stays_frame, tails_frame, well_timed
 from wherenext.places.twins import with_twins_joined
 from wherenext.tables import INSTANT, OWN_NAMES, VISITS, History, Shard, conform
@@ -44,7 +45,7 @@ class Observed:
 
 
 class _Reduced(NamedTuple):
-    stays: pl.DataFrame
+    stays: dict[str, Stays]
     tails: pl.DataFrame
     pauses: list[pl.DataFrame]
     dropped: Dropped
@@ -66,7 +67,8 @@ def observe(history: History, settings: PlaceSettings, for_updates: bool = True)
             )
         )
         dropped = sum((shard.dropped for shard in shards), dropped)
-        stays = given.not_given(pl.concat(shard.stays for shard in shards), visits)
+        found = {user: stays for shard in shards for user, stays in shard.stays.items()}
+        stays = given.not_given(stays_frame(found), visits)
         pauses = [frame for shard in shards for frame in shard.pauses]
         observed = Observed(
             in_order(pl.concat([observed.visits, conform(stays, _OBSERVED)])),
@@ -114,7 +116,7 @@ def _reduce(shard: Shard, settings: PlaceSettings, room: float) -> _Reduced:
             trace = Trace(*map(np.concatenate, zip(*(p.trace for p in passages), strict=True)))
             pauses.append(tdado.pauses(user, trace, tails[user].stays, settings.radius_m))
     tails = dict(sorted(tails.items()))
-    stays = stays_frame({user: tail.stays for user, tail in tails.items()})
+    stays = {user: tail.stays for user, tail in tails.items()}
     return _Reduced(stays, tails_frame(tails), pauses, dropped)
 
 
