@@ -8,8 +8,8 @@ stalls   answers at 50,000 people, while late posts, folds, a forget and a refit
 """
 
 import argparse
+import asyncio
 import functools
-import http.client
 import multiprocessing
 import random
 import re
@@ -38,8 +38,8 @@ from wherenext.tables import VISITS, History, conform
 SHORT, LONG, POSTS = 1000, 30_000, 100
 FEW_PEOPLE, MANY_PEOPLE, CHECKINS_EACH = 500, 50_000, 30
 ROUNDS, ROUND_S, CONNECTIONS = 3, 2, 16
-ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, HOPELESS_S = 200, 5, 3, 45, 8
-FORGOTTEN = "leaver"
+ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, MOST_CONNECTIONS = 200, 5, 3, 45, 256
+FORGOTTEN, VISITS_TO_REFIT = "leaver", 500
 NOW = datetime.now(UTC).replace(microsecond=0)
 CAN_REFIT = hasattr(wn.Predictor, "refit")
 NO_REFITS = ["--no-refit"] * CAN_REFIT
@@ -163,33 +163,42 @@ def rates(folder: Path) -> None:
 
 
 def keep_asking(client: httpx.Client, goes_on: Callable[[], bool]) -> list[float]:
-    """Ask at a steady pace. A request that is held up by the one before counts its wait too."""
-    connection = http.client.HTTPConnection(client.base_url.host, client.base_url.port)
-    headers, dice = {"Authorization": client.headers["Authorization"]}, random.Random(0)
-    waits_ms, due = [], time.perf_counter()
-    while goes_on() or due < time.perf_counter():
-        began = due
-        if (early_s := due - time.perf_counter()) > 0:
-            time.sleep(early_s)
-            began = time.perf_counter()
+    """Ask at a steady pace, without waiting for earlier answers, so a stall counts whole."""
+    free, dice = [], random.Random(0)
+
+    async def ask(connections: asyncio.Semaphore) -> float:
+        began, url = time.perf_counter(), client.base_url
         query = f"user={dice.randrange(MANY_PEOPLE)}&now={datetime.now(UTC):%FT%T.%fZ}"
-        connection.request("GET", f"/predict?{query}", headers=headers)
-        if (reply := connection.getresponse()).status != 200 or not reply.read():
-            raise SystemExit(f"An answer had status {reply.status}.")
-        waits_ms.append(1000 * (time.perf_counter() - began))
-        due += 1 / ANSWERS_A_SECOND
-        if not goes_on() and time.perf_counter() - due > HOPELESS_S:  # it will never catch up
-            behind_s = np.arange(time.perf_counter() - due, 0, -1 / ANSWERS_A_SECOND)
-            return [*waits_ms, *1000 * behind_s]
-    return waits_ms
+        headers = f"Host: {url.host}\r\nAuthorization: {client.headers['Authorization']}"
+        async with connections:
+            while free and free[-1][0].at_eof():  # the server has closed it
+                free.pop()[1].close()
+            reader, writer = (
+                free.pop() if free else await asyncio.open_connection(url.host, url.port)
+            )
+            writer.write(f"GET /predict?{query} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+            if not (head := await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200"):
+                raise SystemExit(head.decode())
+            await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
+            free.append((reader, writer))
+        return 1000 * (time.perf_counter() - began)
+
+    async def ask_all() -> list[float]:
+        asked, began, connections = [], time.perf_counter(), asyncio.Semaphore(MOST_CONNECTIONS)
+        while goes_on():
+            asked.append(asyncio.create_task(ask(connections)))
+            await asyncio.sleep(began + len(asked) / ANSWERS_A_SECOND - time.perf_counter())
+        return await asyncio.gather(*asked)
+
+    return asyncio.run(ask_all())
 
 
 def keep_posting(client: httpx.Client, goes_on: Callable[[], bool]) -> dict[str, float]:
-    """Post check-ins from three days ago. Return the wait for each, by its own new place."""
+    """Post check-ins from a month ago. Return the wait for each, by its own new place."""
     dice, waits_ms = random.Random(1), {}
     while goes_on():
         user, place = str(dice.randrange(MANY_PEOPLE)), f"late-{len(waits_ms)}"
-        visit = {"user": user, "place": place, "start": (NOW - timedelta(days=3)).isoformat()}
+        visit = {"user": user, "place": place, "start": (NOW - timedelta(days=30)).isoformat()}
         reply = client.post("/visits", json=[visit]).raise_for_status()
         waits_ms[place] = 1000 * reply.elapsed.total_seconds()
         time.sleep(1 / POSTS_A_SECOND)
@@ -210,6 +219,9 @@ def stalls(folder: Path) -> None:
         jobs = [pool.submit(job, client, goes_on) for job in (keep_asking, keep_posting)]
         forget = client.post("/forget", json={"user": FORGOTTEN}).raise_for_status().elapsed
         is_forgotten = client.get(f"/predict?user={FORGOTTEN}").json()["basis"] == "crowd"
+        starts = (NOW - timedelta(days=30, hours=hour) for hour in range(VISITS_TO_REFIT + 10))
+        visits = [{"user": "joiner", "place": "0", "start": one.isoformat()} for one in starts]
+        client.post("/visits", json=visits).raise_for_status()
         due = []
         while goes_on() and due[-2:] != [True, False]:
             due.append(client.get("/health").json().get("refit_due"))
@@ -232,13 +244,13 @@ def stalls(folder: Path) -> None:
 
 
 def with_refit_near(folder: Path) -> Path:
-    """Copy the large model, such that a refit falls due after a few posts."""
+    """Copy the large model, such that a refit falls due after some more visits."""
     predictor = wn.load(rankers(folder)[MANY_PEOPLE])
     predictor.update(pl.DataFrame([{"user": FORGOTTEN, "place": "0", "start": NOW}]))
     if CAN_REFIT:
         from wherenext.server.refitting import GROWTH
 
-        due_at = predictor.visit_count + 4 * POSTS_A_SECOND
+        due_at = predictor.visit_count + VISITS_TO_REFIT
         predictor.provenance.visits_at_fit = int(due_at / (1 + GROWTH)) + 1
     predictor.save(path := folder / "busy.wherenext")
     return path

@@ -2,9 +2,10 @@ import subprocess
 import sys
 import threading
 import time
+from datetime import timedelta
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from polars.testing import assert_frame_equal
 
 import wherenext as wn
@@ -35,13 +36,30 @@ def cluster():
                 worker.wait()
 
 
-def test_a_cluster_gives_the_local_visits_and_predictions(cluster, tmp_path):
+def test_a_cluster_gives_the_local_visits_and_answers(cluster, tmp_path):
     client, _ = cluster
-    simulate(4, 21, seed=1).fixes.write_parquet(tmp_path / "fixes", partition_by="user")
-    source = tmp_path / "fixes"
+    town, source = simulate(4, 21, seed=1), tmp_path / "fixes"
+    town.fixes.write_parquet(source, partition_by="user")
     assert_frame_equal(wn.find_visits(source, client=client)[0], wn.find_visits(source)[0])
-    remote = wn.fit(source, client=client).predict(client=client)
-    assert_frame_equal(remote, wn.fit(source).predict(), rel_tol=0, abs_tol=1e-9)
+    remote, local = wn.fit(source, client=client), wn.fit(source)
+    arrival = local.visits_of("0")["start"][-3]
+    on_a_trip = arrival - timedelta(minutes=2)
+    assert local.answer("0", now=on_a_trip)["status"] == "travelling"
+    for call, options in [
+        ("predict", {}),
+        ("predict", {"now": on_a_trip, "explain": True, "steps": 2}),
+        ("predict", {"now": on_a_trip, "at": arrival, "user": "0"}),
+        ("whereabouts", {"now": on_a_trip, "hours": 6}),
+        ("whereabouts", {"place": "home", "user": ["0", "1"]}),
+    ]:
+        with get_task_stream(client) as stream:
+            there = getattr(remote, call)(client=client, **options)
+        assert stream.data
+        assert_frame_equal(there, getattr(local, call)(**options), rel_tol=0, abs_tol=1e-9)
+
+    asked = {"en_route": 0.5, "ahead": [timedelta(hours=3)]}
+    there, here = (wn.evaluate(source, "ranker", client=one, **asked) for one in (client, None))
+    assert_frame_equal(there.scores, here.scores, rel_tol=0, abs_tol=1e-9)
 
 
 def test_a_worker_may_die_midway(cluster):

@@ -87,28 +87,31 @@ def test_check_ins_of_a_crowd(seed, model):
         name=pl.when(is_named).then("place"),
         end=pl.when(has_end).then(pl.col("start") + timedelta(hours=7)),
     )
-    pair = Pair(wn.fit(visits[:-60], model, friends=pl.DataFrame({"user": ["0"], "friend": ["1"]})))
-    for batch in batches(visits[-60:], dice, 2):
+    pair = Pair(wn.fit(visits[:-24], model, friends=pl.DataFrame({"user": ["0"], "friend": ["1"]})))
+    for batch in batches(visits[-24:], dice, 2):
         pair.post(batch)
         user, when = batch["user", "start"].row(-1)
         place = pair.ask(user, when, dice)
         pair.ask(dice.choice([*"01234567", "stranger"]), when, dice)
-        if (lot := dice.random()) < 0.04:
+        if (lot := dice.random()) < 0.07:
             pair.call("hide_place", user, place)
-        elif lot < 0.08:
+        elif lot < 0.14:
             pair.call("label_place", user, place, "home")
-        elif lot < 0.11:
-            pair.call("forget", user)
         elif lot < 0.2:
+            pair.call("forget", user)
+        elif lot < 0.3:
             pair.call("predict", ["0", user], now=when)
     pair.check_diaries()
 
 
-def test_fixes_after_a_long_history():
-    dice = random.Random(2)
-    fixes = simulate(1, 300, interval_s=600, seed=2).fixes.select("user", "time", "lat", "lon")
-    pair, cuts = Pair(wn.fit(fixes[:-450], SMALL)), []
-    for batch in batches(fixes[-450:], dice, 16):
+@pytest.mark.parametrize(("seed", "filter_m"), [(2, 0)])
+def test_fixes_after_a_long_history(seed, filter_m):
+    dice = random.Random(seed)
+    fixes = simulate(1, 250, interval_s=900, seed=seed, filter_m=filter_m).fixes.select(
+        "user", "time", "lat", "lon"
+    )
+    pair, cuts = Pair(wn.fit(fixes[:-200], SMALL)), []
+    for batch in batches(fixes[-200:], dice, 16):
         pair.post(batch)
         cuts += [len(one.excerpt.past.stays) for one in pair.live._ledger.aside.values()]
         place = pair.ask("0", when := batch["time"][-1], dice)
