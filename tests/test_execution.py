@@ -57,9 +57,9 @@ def test_a_cluster_gives_the_local_visits_and_answers(cluster, tmp_path):
         assert stream.data
         assert_frame_equal(there, getattr(local, call)(**options), rel_tol=0, abs_tol=1e-9)
 
-    asked = {"en_route": 0.5, "ahead": [timedelta(hours=3)]}
-    there, here = (wn.evaluate(source, "ranker", client=one, **asked) for one in (client, None))
-    assert_frame_equal(there.scores, here.scores, rel_tol=0, abs_tol=1e-9)
+    for way in ({"en_route": 0.5}, {"ahead": "3h"}):
+        there, here = (wn.evaluate(source, "ranker", client=one, **way) for one in (client, None))
+        assert_frame_equal(there.scores, here.scores, rel_tol=0, abs_tol=1e-9)
 
 
 def test_a_worker_may_die_midway(cluster):

@@ -138,3 +138,10 @@ def test_late_posts_are_indexed_beside_the_answers_and_a_home_closes_at_once(
     cold = [one["place"] for one in wn.load(model).answer(**asked)["places"]]
     assert sorted(cold) == ["b", "c"]
     wait_until(lambda: listed() == cold)
+
+
+def test_a_refused_post_costs_no_reload(client, model, monkeypatch):
+    post(client, check_in("ann", "ann:1"))
+    monkeypatch.delattr(live.LiveModel, "load")
+    assert client.post("/visits", json=check_in("bob", "ann:1")).status_code == 422
+    assert offered(client, "ann") == {"ann:1"}

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -22,20 +23,17 @@ from wherenext.signals.world import Context, World
 GROWING = threading.Lock()
 
 
+@dataclass(eq=False)
 class DiaryIndex:
-    def __init__(
-        self,
-        diary: Diary,
-        context: Context,
-        needs: Needs,
-        names: pl.DataFrame,
-        world: World | None = None,
-    ) -> None:
-        """Hold a diary. `world` is its world, if that has been made already."""
-        self.diary, self.context, self.needs, self.names = diary, context, needs, names
-        self.replays = Replays()
-        if world is not None:
-            self.world = self._as_served(world)
+    diary: Diary
+    context: Context
+    needs: Needs
+    names: pl.DataFrame
+    replays: Replays = field(default_factory=Replays)
+
+    def adopt(self, world: World) -> None:
+        """Use a world that has been made of this diary already."""
+        self.world = self._as_served(world)
 
     @property
     def is_begun(self) -> bool:

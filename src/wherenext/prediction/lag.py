@@ -34,8 +34,8 @@ class Lag:
         if not index.is_begun:
             self.last_day = -math.inf  # to begin again costs nothing
             return
-        if before.is_empty() and after.height and user in index.context.friends["user"]:
-            self._reach(-math.inf if index.needs.reads_others else math.inf)
+        if index.needs.reads_others and before.is_empty() and user in index.context.friends["user"]:
+            self._reach(-math.inf)  # a newcomer's friends count from now on
         if (changed := _changed_shared(before, after, same)).is_empty():
             return
         if index.needs.reads_others:
@@ -69,13 +69,12 @@ class Lag:
     def _close_homes(self, changed: pl.DataFrame, visits: pl.DataFrame) -> None:
         """Close at once any open place that these changes show to be the person's home."""
         index, suspects = self._index, privacy.signs_of_homes(changed)["place"]
-        if len(suspects) and len(
-            suspects := suspects.filter(index.are_open(index.codes_of(suspects)))
-        ):
-            there = visits.filter(pl.col("place").is_in(suspects.implode()))
-            if homes := privacy.homes_in(there).to_list():
-                index.close(homes)
-                self._reach(-math.inf)
+        if suspects.is_empty() or not (is_open := index.are_open(index.codes_of(suspects))).any():
+            return
+        there = visits.filter(pl.col("place").is_in(suspects.filter(is_open).implode()))
+        if homes := privacy.homes_in(there).to_list():
+            index.close(homes)
+            self._reach(-math.inf)
 
 
 def _changed_shared(before: pl.DataFrame, after: pl.DataFrame, same: int) -> pl.DataFrame:

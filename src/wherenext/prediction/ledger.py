@@ -32,6 +32,7 @@ from wherenext.signals.needs import Needs
 from wherenext.signals.world import Context, World
 from wherenext.tables import History
 
+#: An update of more people, or a question about more, is worth a new index.
 _FEW_PEOPLE = 8
 
 
@@ -58,7 +59,9 @@ class Ledger:
 
     def reset(self, diary: Diary, world: World | None = None) -> None:
         """Hold this diary instead, with a new index."""
-        self.index = DiaryIndex(diary, self.context, self.needs, self.names, world)
+        self.index = DiaryIndex(diary, self.context, self.needs, self.names)
+        if world is not None:
+            self.index.adopt(world)
         self.aside: dict[str, Aside] = {}
         self._lag = Lag(self.index)
         self.visit_count, self.latest = diary.visits.height, _latest(diary.visits)
@@ -106,10 +109,14 @@ class Ledger:
         self.merge()
         return not self.is_pinned
 
-    def extend(self, history: History, settings: PlaceSettings) -> dict[str, int]:
-        """Add history, and return how many rows were dropped for each reason."""
+    def check(self, history: History) -> None:
+        """Refuse what may not be added."""
         if history.visits.height:
             refuse_claims(history.visits, self.has_places)
+
+    def extend(self, history: History, settings: PlaceSettings) -> dict[str, int]:
+        """Add history, and return how many rows were dropped for each reason."""
+        self.check(history)
         dropped, people = Counter[str](), None
         if len(history.shards) <= 1 or self.is_pinned:
             history = replace(history, shards=[shard().clone for shard in history.shards])

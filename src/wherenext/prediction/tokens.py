@@ -45,7 +45,7 @@ class Tokens:
         if not 0 < len(user) <= MAX_ID_LENGTH or user != user.encode(errors="replace").decode():
             raise InputError(f"Give the person's id as text of 1 to {MAX_ID_LENGTH:,} characters.")
         token = _PREFIX + secrets.token_urlsafe(32)
-        self._grants[_digest(token.encode())] = Grant(user, post_only)
+        self._grants[digest_of(token.encode())] = Grant(user, post_only)
         return token
 
     def revoke(self, user: str, *, post_only: bool = False) -> int:
@@ -63,8 +63,8 @@ class Tokens:
         return {grant.user for grant in self._grants.values()}
 
     def grant_of(self, token: bytes) -> Grant | None:
-        return self._grants.get(_digest(token))
+        return self._grants.get(digest_of(token))
 
 
-def _digest(token: bytes) -> str:
+def digest_of(token: bytes) -> str:
     return hashlib.sha256(token).hexdigest()

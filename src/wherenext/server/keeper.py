@@ -68,7 +68,7 @@ class Keeper:
         live = self.live
 
         def prepare(copied: Predictor | None) -> tuple[Draft, Predictor | None]:
-            twin = copied or live.load().copy()
+            twin = copied or live.load()
             if edit:
                 edit(twin)
             draft = Draft(twin, live.path, is_upkeep=edit is None)
@@ -94,12 +94,12 @@ class Keeper:
                 await self.save(by, None, user)
             raise
 
-    async def fold(self, least_events: int = 1) -> None:
-        """Move the journal's events into the model file, if there are so many."""
+    async def fold(self) -> None:
+        """Move the journal's events into the model file."""
         try:
             if not self.live.is_current():
                 await self.catch_up()
-            if self.live.unfolded >= least_events:
+            if self.live.unfolded:
                 await self.save(Caller(), None)
         except Exception as error:
             log_failure("Folding failed, and the events stay in the journal", error)
@@ -144,7 +144,7 @@ class Keeper:
 
     async def _fold_if_long(self) -> float:
         if self.live.unfolded >= MAX_EVENTS:
-            await self.fold(MAX_EVENTS)
+            await self.fold()
             return PATIENCE_S * (self.live.unfolded >= MAX_EVENTS)  # it failed
         return 0.0
 
@@ -161,7 +161,7 @@ class Keeper:
             async with self._reworking:
                 began = time.monotonic()
                 twin = await self._in_turn(live.copy)
-                successor = await asyncio.to_thread(lambda: warmed(twin) if twin else live.load())
+                successor = await asyncio.to_thread(lambda: warmed(twin or live.load()))
                 await self._in_turn(lambda: live.swap(successor))
             return _REST * (time.monotonic() - began)
         except Exception as error:

@@ -35,7 +35,7 @@ class LiveModel:
     def __init__(self, path: PathLike, model: type[Model] | None = None) -> None:
         self.path, self._model = Path(path).resolve(), model
         self.activity, self._watching = Activity(), threading.Lock()
-        self.predictor = self.load()
+        self.predictor = warmed(self.load())
         # A connection of its own spares `is_current` from waiting for the other's disk writes.
         self._journal, self._watched = Journal(self.path), Journal(self.path)
         self.is_outdated, self.unfolded = False, len(self._journal)
@@ -67,7 +67,7 @@ class LiveModel:
                 self.close()
                 with self._watching:
                     self._journal, self._watched = Journal(self.path), Journal(self.path)
-                self._serve(self.load())
+                self._serve(warmed(self.load()))
                 self._is_sound = True
             self.unfolded = len(self._journal)
 
@@ -84,9 +84,11 @@ class LiveModel:
 
     def record(self, rows: pl.DataFrame) -> dict[str, int]:
         """Put fixes, visits or names on disk, within `writing`. Return what was dropped."""
+        history = as_history(rows)
+        self.predictor.ledger.check(history)  # a refusal changes nothing, so needs no reload
         with self._all_or_nothing():
             # Applied first, so that the journal holds only events that are known to apply.
-            dropped = self.predictor.update(as_history(rows))
+            dropped = self.predictor.update(history)
             self._bookmark.last_event = self._journal.append(self._bookmark.edition, rows)
         self.unfolded += 1
         if "time" in rows.columns:
@@ -94,8 +96,8 @@ class LiveModel:
         return dropped
 
     def load(self) -> Predictor:
-        """Read the model, ready to be served. This changes nothing, so any thread may."""
-        return warmed(Predictor.load(self.path, self._model))
+        """Read the model. This changes nothing, so any thread may."""
+        return Predictor.load(self.path, self._model)
 
     def copy(self) -> Predictor | None:
         """Return a copy of the predictor, or None if the file has newer weights."""

@@ -3,10 +3,11 @@
 The token is checked on every request, so a session ends when its token does.
 """
 
-import hashlib
 import secrets
 import time
 from typing import NamedTuple
+
+from wherenext.prediction.tokens import digest_of
 
 #: All that a session's key opens. It cannot post, forget or sign in again.
 SESSION_ROUTES = frozenset({("GET", "/page"), ("PATCH", "/places"), ("DELETE", "/session")})
@@ -25,7 +26,7 @@ class Sessions:
     """They are held in memory, so a restart signs everybody out."""
 
     def __init__(self) -> None:
-        self._by_digest: dict[bytes, Session] = {}
+        self._by_digest: dict[str, Session] = {}
 
     def begin(self, user: str, token: bytes) -> str:
         """Return the key of a new session."""
@@ -33,17 +34,13 @@ class Sessions:
         if len(theirs) >= MOST_EACH:
             del self._by_digest[theirs[0]]
         key = secrets.token_urlsafe(32)
-        self._by_digest[_digest(key.encode())] = Session(user, token, time.time() + LIFETIME_S)
+        self._by_digest[digest_of(key.encode())] = Session(user, token, time.time() + LIFETIME_S)
         return key
 
     def end(self, key: bytes) -> None:
-        self._by_digest.pop(_digest(key), None)
+        self._by_digest.pop(digest_of(key), None)
 
     def token_for(self, key: bytes, method: str, path: str) -> bytes | None:
         """Return the token that a key stands for in such a request, if any."""
-        session = self._by_digest.get(_digest(key)) if (method, path) in SESSION_ROUTES else None
+        session = self._by_digest.get(digest_of(key)) if (method, path) in SESSION_ROUTES else None
         return session.token if session and time.time() < session.ends_s else None
-
-
-def _digest(key: bytes) -> bytes:
-    return hashlib.sha256(key).digest()
