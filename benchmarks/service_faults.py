@@ -66,7 +66,7 @@ def kills(folder: Path) -> None:
     wn.fit(simulate_checkins(20, 600, 50), "markov-2").save(model)
     with wn.editing(model) as predictor:
         token = predictor.tokens.issue(MARKER, post_only=True)
-    acknowledged, lost, unfolded, mid_save = set(), set(), 0, 0
+    acknowledged, lost, unfolded = set(), set(), 0
     refits = processes.Value("i", 0, lock=False)
     for number in range(KILLS):
         refitter, before = (
@@ -91,11 +91,9 @@ def kills(folder: Path) -> None:
         if refitter.exitcode > 0:
             raise SystemExit("A refit failed.")
         unfolded += bool(journal.pending(model))
-        mid_save += any(folder.glob(".*.draft"))
         lost |= acknowledged - set(wn.load(model).visits.filter(user=MARKER)["start"])
     print(f"{KILLS} kills: {len(acknowledged):,} events acknowledged, {len(lost)} lost")
     print(f"{refits.value} refits finished. {unfolded} kills left events in the journal")
-    print(f"{mid_save} kills cut a save short")
     before = files_with_marker(folder)
     with serving(model) as (_, client):
         client.post("/forget", json={"user": MARKER}).raise_for_status()
