@@ -13,6 +13,7 @@ import functools
 import multiprocessing
 import random
 import re
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -35,10 +36,10 @@ import wherenext as wn
 from wherenext.simulate import simulate, simulate_checkins
 from wherenext.tables import VISITS, History, conform
 
-SHORT, LONG, POSTS = 1000, 30_000, 100
+SHORT, LONG, POSTS = 1000, 30_000, 60
 FEW_PEOPLE, MANY_PEOPLE, CHECKINS_EACH = 500, 50_000, 30
-ROUNDS, ROUND_S, CONNECTIONS = 3, 2, 16
-ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, MOST_CONNECTIONS = 200, 5, 3, 45, 256
+ROUNDS, ROUND_S, CONNECTIONS = 3, 1, 16
+ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, MOST_CONNECTIONS = 200, 5, 2, 45, 256
 FORGOTTEN, VISITS_TO_REFIT = "leaver", 500
 NOW = datetime.now(UTC).replace(microsecond=0)
 CAN_REFIT = hasattr(wn.Predictor, "refit")
@@ -99,7 +100,10 @@ def timed(function: Callable[..., object], *arguments: object, **options: object
 
 @functools.cache
 def rankers(folder: Path) -> dict[int, Path]:
-    """Fit a default ranker on a few people, and save it with and without the rest."""
+    """Fit a default ranker on a few people, and save it with and without the rest.
+
+    The large one is due for a refit after some more visits.
+    """
     visits = simulate_checkins(MANY_PEOPLE, MANY_PEOPLE * CHECKINS_EACH, MANY_PEOPLE * 4)
     visits, is_first = until_now(visits, "start"), pl.col("user").cast(pl.Int64) < FEW_PEOPLE
     paths = {people: folder / f"{people}.wherenext" for people in (FEW_PEOPLE, MANY_PEOPLE)}
@@ -107,6 +111,12 @@ def rankers(folder: Path) -> dict[int, Path]:
     predictor.save(paths[FEW_PEOPLE])
     predictor.update(visits.filter(~is_first))
     predictor.model.max_queries = 2000  # so that a refit ends in time for its swap to be measured
+    predictor.update(pl.DataFrame([{"user": FORGOTTEN, "place": "0", "start": NOW}]))
+    if CAN_REFIT:
+        from wherenext.server.refitting import GROWTH
+
+        due_at = predictor.visit_count + VISITS_TO_REFIT
+        predictor.provenance.visits_at_fit = int(due_at / (1 + GROWTH)) + 1
     predictor.save(paths[MANY_PEOPLE])
     print(predictor, predictor.model.describe())
     return paths
@@ -207,7 +217,10 @@ def keep_posting(client: httpx.Client, goes_on: Callable[[], bool]) -> dict[str,
 
 def stalls(folder: Path) -> None:
     """Ask an idle server. Then post, until it has folded, indexed, forgotten and refitted."""
-    model, until = with_refit_near(folder), time.monotonic()
+    model, until = (
+        Path(shutil.copy(rankers(folder)[MANY_PEOPLE], folder / "busy.wherenext")),
+        time.monotonic(),
+    )
 
     def goes_on() -> bool:
         return time.monotonic() < until
@@ -241,19 +254,6 @@ def stalls(folder: Path) -> None:
     )
     if lost or not is_forgotten:
         raise SystemExit("A post was lost, or the forgotten person was served.")
-
-
-def with_refit_near(folder: Path) -> Path:
-    """Copy the large model, such that a refit falls due after some more visits."""
-    predictor = wn.load(rankers(folder)[MANY_PEOPLE])
-    predictor.update(pl.DataFrame([{"user": FORGOTTEN, "place": "0", "start": NOW}]))
-    if CAN_REFIT:
-        from wherenext.server.refitting import GROWTH
-
-        due_at = predictor.visit_count + VISITS_TO_REFIT
-        predictor.provenance.visits_at_fit = int(due_at / (1 + GROWTH)) + 1
-    predictor.save(path := folder / "busy.wherenext")
-    return path
 
 
 def main() -> None:
