@@ -280,6 +280,8 @@ def main() -> None:
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}. Choose from {', '.join(parts)}.")
     options.releases = [NOW, *[Release("0.1", options.old)] * bool(options.old)]
+    for release in options.releases:  # as an installation does
+        release.python("import compileall; compileall.compile_dir(wn.__path__[0], quiet=2)")
     print(f"Seed {options.seed}")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for name in options.parts or parts:
