@@ -96,6 +96,13 @@ def test_a_callee_is_compiled_once_whatever_constants_it_is_given():
     assert len(double.signatures) <= 1
 
 
+def test_indices_are_checked_on_request():
+    compiled = inner(lambda grid: grid[1, 2])
+    compiled.targetoptions["boundscheck"] = True
+    with pytest.raises(IndexError):
+        kernel(lambda grid: compiled(grid))(np.zeros((2, 2)))
+
+
 def test_an_error_in_a_callee_reaches_python():
     with pytest.raises(ValueError, match="negative"):
         kernel(lambda size: _halves(size))(-1)

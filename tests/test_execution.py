@@ -17,6 +17,16 @@ def test_results_keep_the_order_of_the_tasks():
     assert list(execution.run(pow, range(50), 2, label="")) == [n**2 for n in range(50)]
 
 
+def test_threads_go_on_past_a_slow_task_if_all_results_are_kept(monkeypatch):
+    monkeypatch.setattr(execution, "cores", lambda: 2)
+    last_has_run = threading.Event()
+
+    def task(number):
+        return last_has_run.wait(10) if number == 0 else number < 99 or not last_has_run.set()
+
+    assert all(execution.run(task, range(100), label="", keeping_all=True))
+
+
 @pytest.fixture(scope="module")
 def cluster():
     """A scheduler and two worker processes on loopback."""
