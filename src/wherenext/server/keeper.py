@@ -72,7 +72,7 @@ class Keeper:
             if edit:
                 edit(twin)
             draft = Draft(twin, live.path, is_upkeep=edit is None)
-            return draft, warmed(twin) if edit or not copied else None
+            return draft, live.readied(twin) if edit or not copied else None
 
         def commit(draft: Draft, successor: Predictor | None) -> bool:
             if erased is not None and live.has_posted(erased, draft.last_event):
@@ -161,7 +161,7 @@ class Keeper:
             async with self._reworking:
                 began = time.monotonic()
                 twin = await self._in_turn(live.copy)
-                successor = await asyncio.to_thread(lambda: warmed(twin or live.load()))
+                successor = await asyncio.to_thread(lambda: live.readied(twin or live.load()))
                 await self._in_turn(lambda: live.swap(successor))
             return _REST * (time.monotonic() - began)
         except Exception as error:

@@ -12,7 +12,7 @@ from wherenext import places
 from wherenext.errors import InputError
 from wherenext.files import PathLike
 from wherenext.models.base import Model
-from wherenext.prediction import editing, storage
+from wherenext.prediction import editing, journal, storage
 from wherenext.prediction.journal import Bookmark, Journal, as_history
 from wherenext.prediction.predictor import Predictor
 from wherenext.server.activity import Activity
@@ -96,8 +96,14 @@ class LiveModel:
         return dropped
 
     def load(self) -> Predictor:
-        """Read the model. This changes nothing, so any thread may."""
+        """Read the model. Like `readied`, this changes nothing here, so any thread may."""
         return Predictor.load(self.path, self._model)
+
+    def readied(self, successor: Predictor) -> Predictor:
+        """Warm a predictor, and take in the latest posts, so that few are left for `swap`."""
+        events = journal.pending(self.path, warmed(successor).bookmarks[self.path].last_event)
+        editing.catch_up(successor, self.path, events)
+        return successor
 
     def copy(self) -> Predictor | None:
         """Return a copy of the predictor, or None if the file has newer weights."""
