@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Bytes = NDArray[np.int8]
 
 #: In an array of codes or rows: no code, or no row.
 NONE = -1

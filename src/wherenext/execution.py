@@ -1,5 +1,6 @@
 """Runs independent tasks on local threads or on a Dask cluster, with a progress bar."""
 
+import operator
 import os
 import sys
 from collections import deque
@@ -58,6 +59,11 @@ def run(
     else:
         results = _on_threads(function, tasks, shared, len(tasks) if keeping_all else 4 * cores())
     return track(results, len(tasks), label)
+
+
+def run_here(jobs: Sequence[Callable[[], Result]], label: str) -> Iterator[Result]:
+    """Yield what each job returns, in order. They run on local threads, even beside a cluster."""
+    return track(_on_threads(operator.call, jobs, (), len(jobs)), len(jobs), label)
 
 
 def track(results: Iterator[Result], total: int, label: str) -> Iterator[Result]:

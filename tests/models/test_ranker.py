@@ -23,7 +23,7 @@ def choices(groups, seed, missing=0.0):
 
 def test_the_tree_walker_equals_lightgbm():
     held_out = choices(300, 1, missing=0.2)
-    booster = trees.grow(choices(2000, 0, missing=0.2), held_out, 0, 30)
+    booster = trees.grow(choices(2000, 0, missing=0.2), held_out, 30, 1)
     walked = trees.walk(trees.flatten(booster), held_out.features)
     assert np.ptp(walked) > 1
     assert walked == pytest.approx(booster.predict(held_out.features, raw_score=True), abs=1e-12)

@@ -132,7 +132,7 @@ def fit(training: Training, model: Model, waits: Weights) -> Blend:
     if min(is_held_out.sum(), (~is_held_out).sum()) < _ENOUGH_HELD_OUT:
         return blend
     choices = choices._replace(features=blend.for_trees(choices.features, choices.sizes))
-    grown = trees.correction(choices.take(~is_held_out), choices.take(is_held_out), 0, _MOST_TREES)
+    grown = trees.correction(choices.take(~is_held_out), choices.take(is_held_out), _MOST_TREES, 2)
     return blend._replace(forest=grown)
 
 

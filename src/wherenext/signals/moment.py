@@ -113,6 +113,15 @@ def describe(
 
 
 @inner
+def describe_before(moment: Record, timeline: Timeline, calendar: Calendar, row: int) -> None:
+    """Fill in the moment at which the visit in `row` was next, with its start known."""
+    left = timeline.start[row - 1] if math.isnan(timeline.end[row - 1]) else timeline.end[row - 1]
+    describe(moment, timeline, calendar, row - 1, left, timeline.start[row], math.nan)
+    if timeline.zone[row] != timeline.zone[row - 1]:
+        _describe_arrival(moment, calendar, timeline.zone[row], timeline.start[row])
+
+
+@inner
 def _describe_arrival(moment: Record, calendar: Calendar, zone: int, at: float) -> None:
     clock = read_clock(calendar, zone, at)
     moment.at = at
@@ -130,10 +139,7 @@ def absorb(
         _describe_arrival(moment, calendar, timeline.zone[row], at)
         moment.today = moment.new_lately = moment.new_rate = 1
         return
-    left = timeline.start[row - 1] if math.isnan(timeline.end[row - 1]) else timeline.end[row - 1]
-    describe(moment, timeline, calendar, row - 1, left, at, math.nan)
-    if timeline.zone[row] != timeline.zone[row - 1]:
-        _describe_arrival(moment, calendar, timeline.zone[row], at)
+    describe_before(moment, timeline, calendar, row)
     before = moments[step - 1]
     is_new = memory.steps[step].earlier == NONE
     is_repeat = memory.steps[step].earlier == step - 1

@@ -49,9 +49,15 @@ def on_plane(plane: Plane, lat: float, lon: float) -> complex:
 
 
 @inner
+def length(way: complex) -> float:
+    """Return what `abs` does, several times as fast: no way on Earth can overflow."""
+    return math.sqrt(way.real**2 + way.imag**2)
+
+
+@inner
 def cosine(one: complex, other: complex) -> float:
     """Return how far two directions agree, from -1 to 1. It is 0 if either is none."""
-    lengths = abs(one) * abs(other)
+    lengths = length(one) * length(other)
     return (one * other.conjugate()).real / lengths if lengths > 0 else 0.0
 
 
@@ -82,10 +88,10 @@ def passing(timeline: Timeline, row: int, plane: Plane, heading: complex) -> tup
             head_s = timeline.start[row + 1]
         leg = head - tail
         if _blocks(tail) < 2 * _blocks(leg) + 5 * _WIDTH_KM:  # most legs are plainly too far
-            length_km = abs(leg) + 1e-9
+            length_km = length(leg) + 1e-9
             share = min(max(-(tail * leg.conjugate()).real / length_km**2, 0.0), 1.0)
             width_km = _WIDTH_KM + _SLACK * length_km
-            near = bell(abs(tail + share * leg), width_km) * math.sqrt(_WIDTH_KM / width_km)
+            near = bell(length(tail + share * leg), width_km) * math.sqrt(_WIDTH_KM / width_km)
             agreement = (1 + cosine(leg, heading)) / 2
             against = max(against, near * (1 - agreement) ** 2)
             if near * agreement**2 > along:
@@ -128,7 +134,7 @@ def hold_vote(
             votes[memory.steps[step - 1].slot].began += fading * against
             votes[-1].began += fading * against
         if along > _LEAST_LIKENESS:
-            apart_km = abs(on_plane(plane, timeline.lat[row], timeline.lon[row]) - origin)
+            apart_km = length(on_plane(plane, timeline.lat[row], timeline.lon[row]) - origin)
             same_start = 0.0 if math.isnan(apart_km) else bell(apart_km, _SAME_START_KM)
             same_hour = bell(hours_apart(moments[step].at_hour, hour), _SAME_HOURS)
             alike = (same_start + 0.1) * (same_hour + 0.2)

@@ -16,7 +16,7 @@ from wherenext.localtime import HOUR_S
 from wherenext.signals import routes
 from wherenext.signals.memory import Memory, offer_own, offered
 from wherenext.signals.rhythm import bell
-from wherenext.signals.routes import Plane, cosine, on_plane
+from wherenext.signals.routes import Plane, cosine, length, on_plane
 from wherenext.signals.signal import OF_THE_QUERY, Signal
 from wherenext.signals.timeline import Timeline
 
@@ -104,10 +104,10 @@ def course_of(timeline: Timeline, row: int, now: float) -> Course:
         if point >= first:
             earlier = on_plane(plane, points.lat[point], points.lon[point])
             earlier_s = points.time_s[point]
-        km += abs(later - earlier)
+        km += length(later - earlier)
         if later_s - earlier_s <= SILENCE_S:
-            timed_km, timed_s = timed_km + abs(later - earlier), timed_s + later_s - earlier_s
-        if abs(heading) < _LATELY_KM:
+            timed_km, timed_s = timed_km + length(later - earlier), timed_s + later_s - earlier_s
+        if length(heading) < _LATELY_KM:
             heading, lately = -earlier, timed_km / timed_s * HOUR_S
         later, later_s = earlier, earlier_s
     return Course(first, stop, plane, origin, heading, km, timed_km / timed_s * HOUR_S, lately)
@@ -124,7 +124,7 @@ def propose(
         prospects.leaders[rank] = NONE
     for slot in range(memory.slots.size[0]):
         ahead = on_plane(course.plane, memory.own[slot].lat, memory.own[slot].lon)
-        off_km = abs(ahead) + 3 * _detour_km(course, ahead)
+        off_km = length(ahead) + 3 * _detour_km(course, ahead)
         nearness = memory.visits[slot] / (1 + off_km / _NEAR_KM) ** 2
         prospects.nearness[slot] = 0 if math.isnan(nearness) else nearness
         prospects.promise[slot] = prospects.nearness[slot] + votes[slot].ended + votes[slot].began
@@ -137,7 +137,7 @@ def propose(
 
 @inner
 def _detour_km(course: Course, ahead: complex) -> float:
-    return max(abs(course.origin) + abs(ahead) - abs(ahead - course.origin), 0.0)
+    return max(length(course.origin) + length(ahead) - length(ahead - course.origin), 0.0)
 
 
 @inner
@@ -146,7 +146,7 @@ def _votes_around(votes: Records, memory: Memory, spot: Record) -> float:
     for number in range(offered(memory)):
         other = memory.candidates[number]
         if other.slot != NONE and votes[other.slot].ended:
-            apart_km = abs(on_plane(plane, other.lat, other.lon))
+            apart_km = length(on_plane(plane, other.lat, other.lon))
             total += votes[other.slot].ended * bell(apart_km, _AROUND_KM)
     return total
 
@@ -160,23 +160,23 @@ def emit(
     nearness, to_known_km = 1e-9, math.inf
     for slot in range(memory.slots.size[0]):
         nearness += prospects.nearness[slot]
-        away_km = abs(on_plane(plane, memory.own[slot].lat, memory.own[slot].lon))
+        away_km = length(on_plane(plane, memory.own[slot].lat, memory.own[slot].lon))
         to_known_km = away_km if away_km < to_known_km else to_known_km
     for number in range(offered(memory)):
         spot, signals = memory.candidates[number], out[number]
         ahead = on_plane(plane, spot.lat, spot.lon)
         left_km, nearest_km = (
             haversine_m(plane.lat, plane.lon, spot.lat, spot.lon) / 1000,
-            abs(ahead),
+            length(ahead),
         )
         for point in range(course.first, course.stop):
             way = on_plane(plane, points.lat[point], points.lon[point]) - ahead
             if way.real**2 + way.imag**2 < nearest_km**2:
-                nearest_km = abs(way)
+                nearest_km = length(way)
         signals[Column.trip_km_left] = left_km
-        signals[Column.trip_progress] = 1 - abs(ahead) / (abs(ahead - course.origin) + 0.05)
+        signals[Column.trip_progress] = 1 - length(ahead) / (length(ahead - course.origin) + 0.05)
         signals[Column.trip_km_detour] = _detour_km(course, ahead)
-        signals[Column.trip_km_past] = abs(ahead) - nearest_km
+        signals[Column.trip_km_past] = length(ahead) - nearest_km
         signals[Column.trip_turn] = 1 - cosine(course.heading, ahead)
         signals[Column.trip_bend] = 1 - cosine(-course.origin, ahead)
         signals[Column.trip_hours_left] = left_km / (course.km_per_hour + 1)
@@ -193,7 +193,7 @@ def emit(
         signals[Column.trip_around_share] = around / (everywhere.ended + _PRIOR_VOTES)
         signals[Column.trip_ended] = everywhere.ended
         signals[Column.trip_ended_new] = everywhere.was_new / (everywhere.ended + _PRIOR_VOTES)
-        signals[Column.trip_km], signals[Column.trip_km_out] = course.km, abs(course.origin)
+        signals[Column.trip_km], signals[Column.trip_km_out] = course.km, length(course.origin)
         signals[Column.trip_km_to_known] = to_known_km if to_known_km < math.inf else math.nan
         signals[Column.trip_km_per_hour] = course.km_per_hour
         signals[Column.trip_km_per_hour_lately] = course.km_per_hour_lately

@@ -1,6 +1,7 @@
 """The ranker: one set of stages for each way of asking, and how they are stored."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,10 +11,11 @@ import numpy as np
 from wherenext.arrays import Floats, Ints, hashed
 from wherenext.errors import InputError
 from wherenext.models.base import Model, Training
+from wherenext.models.ranker.comparisons import Aspect
+from wherenext.models.ranker.corrector import Corrector, fit_correctors
 from wherenext.models.ranker.first_stage import TERMS, TRIP_TERMS, locate, terms_for
 from wherenext.models.ranker.shortlist import Extra
-from wherenext.models.ranker.stages import Stages, fit_stages
-from wherenext.models.ranker.trees import Forest
+from wherenext.models.ranker.stages import Asking, Stages, fit_first_stage, prepare_lesson
 from wherenext.signals.cutting import ask_on_the_way, seen_to_arrive
 from wherenext.signals.needs import FAMILIES, OF_THE_QUERY, Batch, Needs, as_names
 from wherenext.signals.timeline import Queries
@@ -22,9 +24,10 @@ from wherenext.signals.world import World
 #: The shares of training queries that are asked during the visit before, and during the wait.
 _LIVE, _WAITING = 0.08, 0.02
 #: A trip is asked about at most so many times, and this share of those times with its end given.
-_CUTS, _CUTS_GIVEN = 4, 0.15
+_CUTS, _CUTS_GIVEN, _TRIP_QUERIES = 4, 0.15, 45_000
 
 _PARTS = (*FAMILIES, "chain", "communities", "new_places")
+_ASPECTS = list(Aspect.__members__)
 _WAYS = {"hidden": "a hidden time", "given": "a given time", "trip": "a trip"}
 
 
@@ -34,27 +37,31 @@ class Ranker(Model):
 
     Attributes:
         max_trees: Boosting stops sooner if held-out visits stop gaining.
-        max_queries: The most visits to grow and check trees on.
-        shortlist: How many of a query's candidates the trees see.
+        max_queries: The most visits to learn from.
+        shortlist: How many of a query's candidates the trees and the network see.
         without: Families of signals to leave out, "chain" or "new_places".
         communities: Whether to find people's communities, and offer what those visit.
+        epochs: The most times that the network reads a visit. With 0 there is no network.
 
-    Its weights name the `features` that the trees read and the `terms` of the first stage, so a
-    saved ranker does not depend on the order or the number of today's signals.
+    Its weights name the `features` and `aspects` that they read and the `terms` of the first stage,
+    so a saved ranker does not depend on the order or the number of today's signals.
     """
 
     calibrated = True
     says_when = True
 
-    max_trees: int = 300
+    max_trees: int = 100
     max_queries: int = 100_000
     shortlist: int = 12
     without: tuple[str, ...] = ()
     communities: bool = False
+    epochs: int = 6
 
     def __post_init__(self) -> None:
         if min(self.max_trees, self.max_queries, self.shortlist) < 1:
             raise InputError("The ranker's max_trees, max_queries and shortlist start at 1.")
+        if self.epochs < 0:
+            raise InputError("The ranker's epochs start at 0.")
         self.without = as_names(self.without)
         if unknown := set(self.without) - set(_PARTS):
             raise InputError(f"The ranker has no {sorted(unknown)}. Choose from {list(_PARTS)}.")
@@ -73,22 +80,33 @@ class Ranker(Model):
     def fit(self, training: Training) -> None:
         terms, prior = terms_for(TERMS, self.needs.columns)
         self.weights = {"features": np.array(self._features), "terms": terms}
+        self.weights["aspects"] = np.array(_ASPECTS)
         self.__dict__.pop("_stages", None)
-        world, limits = training.world, (self.max_trees, self.max_queries)
+        lessons = {}
+        for way, asking in self._askings(training):
+            if way == "trip":
+                terms, prior = self._trip_prior(self.weights)
+                self.weights["trip_terms"] = terms
+            stages = fit_first_stage(self._first_stage(terms, prior), asking)
+            self._store(way, {"linear": stages.linear} | stages.corrector.stored())
+            if lesson := prepare_lesson(stages, asking, self.max_queries):
+                lessons[way] = lesson
+        if lessons:
+            correctors = fit_correctors(list(lessons.values()), self.max_trees, self.epochs)
+            for way, corrector in zip(lessons, correctors, strict=True):
+                self._store(way, corrector.stored())
+
+    def _askings(self, training: Training) -> Iterator[tuple[str, Asking]]:
+        """Yield the ways of asking to fit for. Trips come last, as they start from the others."""
+        world = training.world
         at_rest = replace(training, world=world.on(world.timeline.without_trips()))
         for way in sorted({"given" if mode == "given" else "hidden" for mode in training.modes}):
-            ask = partial(_before_leaving, world, time_given=way == "given")
-            self._store(way, fit_stages(self._first_stage(terms, prior), at_rest, ask, *limits))
-
+            yield way, Asking(at_rest, partial(_before_leaving, world, time_given=way == "given"))
         trips = seen_to_arrive(world, training.rows)
         if "trip" in self.needs.families and "en-route" in training.modes and len(trips):
-            self.weights["trip_terms"], prior = self._trip_prior(self.weights)
-            cuts = int(np.clip(self.max_queries // (2 * len(trips)), 1, _CUTS))
-            untrained = self._first_stage(self.weights["trip_terms"], prior)
+            cuts = int(np.clip(_TRIP_QUERIES // len(trips), 1, _CUTS))
             ask = partial(_on_the_way, world, cuts=cuts)
-            self._store(
-                "trip", fit_stages(untrained, replace(training, rows=trips), ask, *limits, cuts)
-            )
+            yield "trip", Asking(replace(training, rows=trips), ask, cuts)
 
     def lacks(self) -> list[str]:
         used = {""}
@@ -97,7 +115,8 @@ class Ranker(Model):
                 used |= {*self.weights["features"][array.ravel()]}
             elif name.endswith("terms"):
                 used |= {*array["signal"]}
-        return sorted(map(str, used - {"", *self._features}))
+        gone = {*self.weights.get("aspects", ())} - {*_ASPECTS}
+        return sorted(map(str, gone | (used - {"", *self._features})))
 
     def score(self, batch: Batch) -> Floats:
         if not batch.queries.size:
@@ -125,9 +144,7 @@ class Ranker(Model):
         """The name of each column of a shortlist."""
         return [*(f"first_stage.{extra.name}" for extra in Extra), *self.needs.columns]
 
-    def _store(self, way: str, stages: Stages) -> None:
-        parts = {"linear": stages.linear, "calibration": stages.calibration}
-        parts |= stages.forest._asdict()
+    def _store(self, way: str, parts: dict[str, Any]) -> None:
         self.weights |= {f"{way}_{name}": part for name, part in parts.items()}
 
     @cached_property
@@ -137,11 +154,15 @@ class Ranker(Model):
         moved_to = np.array([today.get(name, 0) for name in weights["features"].tolist()])
         found = {}
         for way in (way for way in _WAYS if f"{way}_linear" in weights):
-            column, *rest = (weights[f"{way}_{part}"] for part in Forest._fields)
-            terms = weights["trip_terms" if way == "trip" else "terms"]
-            found[way] = self._first_stage(terms, weights[f"{way}_linear"])._replace(
-                forest=Forest(moved_to[column], *rest), calibration=weights[f"{way}_calibration"]
-            )
+            own = {
+                name.removeprefix(f"{way}_"): part
+                for name, part in weights.items()
+                if name.startswith(way)
+            }
+            corrector = Corrector.read(own, moved_to, (weights.get("aspects"), _ASPECTS))
+            found[way] = self._first_stage(
+                own.get("terms", weights["terms"]), own["linear"]
+            )._replace(corrector=corrector)
         if "trip" in self.needs.families and "trip" not in found:
             found["trip"] = self._first_stage(*self._trip_prior(weights))
         return found

@@ -1,14 +1,24 @@
-"""The ranker's three stages for one way of asking: how they are fitted, and how they score."""
+"""The ranker's stages for one way of asking: what they learn from, and how they score."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wherenext.arrays import Floats, Ints, hashed
 from wherenext.models.base import Training
-from wherenext.models.ranker import trees
+from wherenext.models.ranker.comparisons import compare
+from wherenext.models.ranker.corrector import (
+    FOR_BOTH,
+    FOR_NETWORK,
+    HELD_OUT,
+    Corrector,
+    Examples,
+    Lesson,
+)
 from wherenext.models.ranker.first_stage import Terms
+from wherenext.models.ranker.inputs import Scaling
 from wherenext.models.ranker.shortlist import (
     REST,
     Extra,
@@ -18,85 +28,82 @@ from wherenext.models.ranker.shortlist import (
     spread,
 )
 from wherenext.models.ranker.softmax import Choices, fit_linear
-from wherenext.models.ranker.trees import Forest
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries
 
-_LINEAR_QUERIES = 8_000
-_LINEAR_STRENGTH, _CALIBRATION_STRENGTH = 10.0, 30.0
-_UNCALIBRATED = np.array([1.0, 0.0])  # sharpness, and the bias of the rest
-
-#: Each person's latest training visits are dealt into lots, which stop boosting and calibrate.
-_LATE, _LOTS = 0.7, 3
-_ENOUGH_HELD_OUT = 60
-_TURNS_SHARE = 0.7  # of max_queries: the most queries that several forests may take together
+_LINEAR_QUERIES, _SCALING_QUERIES, _TREE_QUERIES = 6_000, 1_000, 16_000
+_LINEAR_STRENGTH = 10.0
+#: A share of each person's latest training visits is held out, to stop boosting and calibrate.
+_LATE, _HELD_OUT_SHARE, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 0.7, 1 / 3, 60, 3_000
 
 
 class Stages(NamedTuple):
-    """A first stage that shortlists so many candidates, a forest, and a calibration."""
+    """A first stage that shortlists so many candidates, and what corrects its probabilities."""
 
     terms: Terms
     shared_columns: Ints
     size: int
     linear: Floats
-    forest: Forest = Forest.of(0)
-    calibration: Floats = _UNCALIBRATED
+    corrector: Corrector = Corrector()
 
     def score(self, batch: Batch) -> Floats:
         """Return each candidate's probability."""
         listed = self.shortlist(batch)
-        logits = trees.walk(self.forest, listed.features)
-        return spread(batch.starts, listed, logits, self.calibration)
+        logits = self.corrector.logits(
+            listed.features, listed.starts, partial(compare, batch, listed)
+        )
+        return spread(batch.starts, listed, logits, self.corrector.calibration)
 
     def shortlist(self, batch: Batch) -> Shortlist:
         arguments = self.terms, self.linear, self.shared_columns, self.size
         return Shortlist(*shortlist(batch.starts, batch.values, *arguments))
 
 
-def fit_stages(
-    prior: Stages,
-    training: Training,
-    ask: Callable[[Ints], Queries],
-    max_trees: int,
-    max_queries: int,
-    each: int = 1,
-) -> Stages:
-    """Fit stages, starting from a prior's linear weights. `ask` puts `each` queries for a row."""
-    world, rows = training.world, training.rows
+class Asking(NamedTuple):
+    """One way of asking about the training visits. `ask` puts `each` queries for a row."""
 
-    def choices(describe: Any, among: Ints, stages: Stages) -> Choices:
-        return Choices.joined(list(world.map(describe, ask(among), stages, label="Training")))
+    training: Training
+    ask: Callable[[Ints], Queries]
+    each: int = 1
 
-    every_candidate = choices(
-        _linear_choices, training.sample(rows, _LINEAR_QUERIES // each), prior
+    def sample(self, rows: Ints, queries: int) -> Ints:
+        return self.training.sample(rows, queries // self.each)
+
+    def describe(self, function: Callable[..., Any], rows: Ints, *shared: Any) -> list[Any]:
+        return list(self.training.world.map(function, self.ask(rows), *shared, label="Replaying"))
+
+
+def fit_first_stage(prior: Stages, asking: Asking) -> Stages:
+    """Fit the linear weights, starting from a prior's."""
+    rows = asking.sample(asking.training.rows, _LINEAR_QUERIES)
+    choices = Choices.joined(asking.describe(_linear_choices, rows, prior))
+    return prior._replace(linear=fit_linear(choices, prior.linear, _LINEAR_STRENGTH * asking.each))
+
+
+def prepare_lesson(stages: Stages, asking: Asking, max_queries: int) -> Lesson | None:
+    """Return what a corrector of these stages learns from, or None if that is too little."""
+    training, start = asking.training, asking.training.world.timeline.start
+    rows = asking.sample(training.rows, max_queries)
+    late = np.intersect1d(training.rows[training.lateness() > _LATE], rows)
+    held = late[
+        hashed(start[late], 1)
+        < min(_HELD_OUT_SHARE, _MOST_HELD_OUT / asking.each / (len(late) + 1))
+    ]
+    if len(held) < _ENOUGH_HELD_OUT:
+        return None
+    use = np.full(len(start), FOR_NETWORK)
+    use[asking.sample(rows, _TREE_QUERIES)], use[held] = FOR_BOTH, HELD_OUT
+
+    sample = np.concatenate(
+        asking.describe(_features, asking.sample(rows, _SCALING_QUERIES), stages)
     )
-    stages = prior._replace(
-        linear=fit_linear(every_candidate, prior.linear, _LINEAR_STRENGTH * each)
-    )
-
-    lot = (hashed(world.timeline.start[rows], 1) * _LOTS).astype(np.int64)
-    lot[training.lateness() <= _LATE] = _LOTS
-    sampled = np.isin(rows, training.sample(rows, max_queries // each))
-    lots = [rows[sampled & (lot == number)] for number in range(_LOTS + 1)]
-    if min(map(len, lots)) < _ENOUGH_HELD_OUT:
-        return stages
-    parts = [choices(_tree_choices, among, stages) for among in lots]
-    if min(len(part.sizes) for part in parts) < _ENOUGH_HELD_OUT:
-        return stages
-    # With few visits there is time to hold out each lot in turn, and average the forests.
-    turns = int(np.clip(_TURNS_SHARE * max_queries // (each * sampled.sum()), 1, _LOTS))
-    forests, held_out = zip(*(_grow(parts, turn, max_trees) for turn in range(turns)), strict=True)
-    calibration = fit_linear(Choices.joined(held_out), _UNCALIBRATED, _CALIBRATION_STRENGTH)
-    return stages._replace(forest=Forest.mean(forests), calibration=calibration)
-
-
-def _grow(parts: list[Choices], turn: int, max_trees: int) -> tuple[Forest, Choices]:
-    """Grow trees on all parts but one. Return them, and that part as calibration sees it."""
-    held, others = parts[turn], Choices.joined(parts[:turn] + parts[turn + 1 :])
-    forest = trees.correction(others, held, Extra.log_probability, max_trees, seed=turn)
-    logits = held.features[:, Extra.log_probability] + trees.walk(forest, held.features)
-    features = np.column_stack([logits, held.features[:, Extra.rank] == REST])
-    return forest, held._replace(features=features.astype(np.float32))
+    if len(sample) < _ENOUGH_HELD_OUT:
+        return None
+    scaling = Scaling.of(sample)
+    examples = Examples.joined(asking.describe(_examples, rows, stages, scaling, use))
+    if min(len(examples.held_out.sizes), len(examples.for_trees.sizes)) < _ENOUGH_HELD_OUT:
+        return None
+    return Lesson(examples, scaling, examples.held_out.features[:, Extra.rank] == REST)
 
 
 def _linear_choices(batch: Batch, stages: Stages) -> Choices:
@@ -109,10 +116,20 @@ def _linear_choices(batch: Batch, stages: Stages) -> Choices:
     )
 
 
-def _tree_choices(batch: Batch, stages: Stages) -> Choices:
+def _features(batch: Batch, stages: Stages) -> np.ndarray:
+    return stages.shortlist(batch).features
+
+
+def _examples(batch: Batch, stages: Stages, scaling: Scaling, use: Ints) -> Examples:
     listed = stages.shortlist(batch)
-    sizes = np.diff(listed.starts)
-    sizes, is_rest = sizes[sizes > 0], listed.candidate == REST
+    sizes, is_rest = np.diff(listed.starts), listed.candidate == REST
     chosen = batch.is_target()[listed.candidate] & ~is_rest
     chosen[is_rest] = np.diff(np.cumsum(chosen)[is_rest], prepend=0) == 0
-    return Choices(sizes, listed.features, chosen)
+    has_any, occasions = sizes > 0, compare(batch, listed)
+    return Examples.of(
+        Choices(sizes[has_any], listed.features, chosen),
+        occasions._replace(sizes=occasions.sizes[has_any]),
+        use[batch.queries.row[has_any]],
+        scaling,
+        stages.size + 1,
+    )

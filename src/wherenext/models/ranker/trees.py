@@ -5,12 +5,10 @@ prediction, and a saved model does not have to import it.
 """
 
 import os
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext import execution
 from wherenext.arrays import Floats, Ints, Singles, offsets, plain
 from wherenext.compiled import kernel
 from wherenext.models.ranker.softmax import Choices, log_loss, softmax
@@ -20,10 +18,10 @@ MISSING = -1e6
 DEPTH = 6
 _SPLITS = 2**DEPTH - 1
 _BLOCK = 32
-_PATIENCE = 25
+_PATIENCE = 15
 
 PARAMETERS = {
-    "learning_rate": 0.1,
+    "learning_rate": 0.15,
     "max_depth": DEPTH,
     "num_leaves": 40,
     "min_data_in_leaf": 50,
@@ -31,7 +29,7 @@ PARAMETERS = {
     "lambda_l2": 30,
     "feature_fraction": 0.2,
     "max_bin": 63,
-    "bin_construct_sample_cnt": 50_000,
+    "bin_construct_sample_cnt": 10_000,
     "use_missing": False,
     "enable_bundle": False,
     "deterministic": True,
@@ -53,25 +51,18 @@ class Forest(NamedTuple):
         shape = (trees, _SPLITS)
         return Forest(np.zeros(shape, np.int64), np.zeros(shape), np.zeros((trees, _SPLITS + 1)))
 
-    @staticmethod
-    def mean(forests: "Sequence[Forest]") -> "Forest":
-        column, threshold, leaf = map(np.concatenate, zip(*forests, strict=True))
-        return Forest(column, threshold, leaf / len(forests))
 
-
-def correction(
-    training: Choices, held_out: Choices, start_column: int, most: int, seed: int = 0
-) -> Forest:
-    """Return trees that correct the logits in one column, or none if held-out rows do not gain."""
-    forest = flatten(grow(training, held_out, start_column, most, seed))
-    start, starts = held_out.features[:, start_column].astype(np.float64), offsets(held_out.sizes)
+def correction(training: Choices, held_out: Choices, most: int, threads: int) -> Forest:
+    """Return trees that correct the first column, or none if held-out rows do not gain."""
+    forest = flatten(grow(training, held_out, most, threads))
+    start, starts = held_out.features[:, 0].astype(np.float64), offsets(held_out.sizes)
     before = log_loss(start, starts, held_out.chosen)
     after = log_loss(start + walk(forest, held_out.features), starts, held_out.chosen)
     return forest if after < before else Forest.of(0)
 
 
-def grow(training: Choices, held_out: Choices, start_column: int, most: int, seed: int = 0) -> Any:
-    """Boost the softmax loss from the logits in one column, until held-out rows stop gaining."""
+def grow(training: Choices, held_out: Choices, most: int, threads: int) -> Any:
+    """Boost the softmax loss from the first column, until held-out rows stop gaining."""
     # OpenMP's threads spin as they wait, which makes training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import lightgbm
@@ -86,12 +77,12 @@ def grow(training: Choices, held_out: Choices, start_column: int, most: int, see
         return "loss", log_loss(logits, held_starts, held_out.chosen), False
 
     def dataset(choices: Choices, like: Any = None) -> Any:
-        start = choices.features[:, start_column].astype(np.float64)
+        start = choices.features[:, 0].astype(np.float64)
         return lightgbm.Dataset(choices.features, choices.chosen, init_score=start, reference=like)
 
     rows = dataset(training)
     return lightgbm.train(
-        PARAMETERS | {"objective": gradients, "num_threads": execution.cores(), "seed": seed},
+        PARAMETERS | {"objective": gradients, "num_threads": threads},
         rows,
         most,
         valid_sets=[dataset(held_out, rows)],
