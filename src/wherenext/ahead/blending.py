@@ -1,4 +1,4 @@
-"""Turns votes into probabilities: weights for a few horizons, and trees that correct them."""
+"""Turns votes into probabilities: weights for a few horizons, and a corrector."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,9 +12,17 @@ from wherenext.arrays import NONE, Flags, Floats, Ints, Singles, by_name, hashed
 from wherenext.calendars import Calendar, utc_day
 from wherenext.localtime import HOUR_S
 from wherenext.models.base import Model, Training
-from wherenext.models.ranker import trees
+from wherenext.models.ranker.corrector import (
+    FOR_BOTH,
+    FOR_NETWORK,
+    HELD_OUT,
+    MOST_FOR_TREES,
+    Corrector,
+    Examples,
+    fit_correctors,
+)
+from wherenext.models.ranker.inputs import Inputs, Occasions, Scaling
 from wherenext.models.ranker.softmax import Choices, fit_linear, softmax
-from wherenext.models.ranker.trees import Forest
 from wherenext.signals.needs import Batch
 from wherenext.timing import Weights
 
@@ -45,40 +53,39 @@ _TERMS = {
 }
 _FLOORS, _PRIOR = np.hsplit(np.array([_TERMS[vote] for vote in Vote]), [1])
 
-#: The trees' columns: the blend's log probability, that of its first choice, and the features.
+#: The corrector's columns: the blend's log probability, that of its first choice, and the features.
 _COLUMNS = ("blend.log_probability", "blend.best", *FEATURES)
 
-_MOST_QUERIES, _INSTANTS_EACH, _STRENGTH = 8_000, 4, 10.0
+_MOST_QUERIES, _INSTANTS_EACH, _STRENGTH = 6_000, 4, 10.0
 _SOONEST_H, _LATEST_H = 0.25, 72.0
 #: The share of days that is held out to stop boosting, and the instants that it needs.
-_HELD_OUT, _ENOUGH_HELD_OUT, _MOST_TREES = 0.15, 500, 150
+_HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.15, 500
+_SCALING_INSTANTS, _MOST_TREES, _EPOCHS = 1_500, 100, 4
 
 
 class Blend(NamedTuple):
-    """The weight of each vote at each of HORIZONS_H, and a forest. Neither names anybody."""
+    """The weight of each vote at each of HORIZONS_H, and a corrector. Neither names anybody."""
 
     weights: Floats = _PRIOR.T
-    forest: Forest = Forest.of(0)
+    corrector: Corrector = Corrector()
 
     def stored(self) -> dict[str, np.ndarray]:
         names = {"votes": np.array(list(Vote.__members__)), "columns": np.array(_COLUMNS)}
-        return {"weights": self.weights, **self.forest._asdict(), **names}
+        return {"weights": self.weights, **self.corrector.stored(), **names}
 
     @staticmethod
     def read(stored: Mapping[str, np.ndarray]) -> "Blend":
-        """Undo `stored`. With no blend there is the prior, and with a column gone, no trees."""
+        """Undo `stored`. With no blend there is the prior, and with a column gone, no corrector."""
         if not stored:
             return Blend()
         weights = by_name(stored["weights"], stored["votes"], list(Vote.__members__))
         if not set(stored["columns"]) <= set(_COLUMNS):
             return Blend(weights)
         moved_to = np.array([_COLUMNS.index(name) for name in stored["columns"]])
-        return Blend(
-            weights, Forest(moved_to[stored["column"]], stored["threshold"], stored["leaf"])
-        )
+        return Blend(weights, Corrector.read(stored, moved_to))
 
-    def for_trees(self, features: Singles, sizes: Ints) -> Singles:
-        """Return the trees' columns for these outcomes, which come in groups of these sizes."""
+    def guess(self, features: Singles, sizes: Ints) -> Singles:
+        """Return the corrector's columns for outcomes that come in groups of these sizes."""
         starts = offsets(sizes)
         logits = np.einsum("rv,rv->r", _terms(features), _mixes(features) @ self.weights)
         logs = np.log(softmax(plain(logits, np.float64), starts) + 1e-30)
@@ -101,12 +108,12 @@ def locate(
 ) -> Chances:
     """Say where each query's person is at each of its instants. Every query must have a past."""
     sizes, place, features = outcomes(batch, instants, model, waits, calendar)
-    columns = blend.for_trees(features, sizes.ravel())
-    logits = columns[:, 0] + trees.walk(blend.forest, columns)
+    columns, starts = blend.guess(features, sizes.ravel()), offsets(sizes.ravel())
+    logits = blend.corrector.logits(columns, starts, place == NONE)
     is_outcome = np.arange(OUTCOMES) < sizes[..., None]
     chances = Chances(np.full(is_outcome.shape, NONE), np.zeros(is_outcome.shape))
     chances.place[is_outcome] = place
-    chances.probability[is_outcome] = softmax(logits, offsets(sizes.ravel()))
+    chances.probability[is_outcome] = softmax(logits, starts)
     return chances
 
 
@@ -131,9 +138,19 @@ def fit(training: Training, model: Model, waits: Weights) -> Blend:
     blend = Blend(fit_linear(linear, _PRIOR.T.ravel(), _STRENGTH).reshape(len(HORIZONS_H), -1))
     if min(is_held_out.sum(), (~is_held_out).sum()) < _ENOUGH_HELD_OUT:
         return blend
-    choices = choices._replace(features=blend.for_trees(choices.features, choices.sizes))
-    grown = trees.correction(choices.take(~is_held_out), choices.take(is_held_out), _MOST_TREES, 2)
-    return blend._replace(forest=grown)
+    choices = choices._replace(features=blend.guess(choices.features, choices.sizes))
+    return blend._replace(corrector=_fit_corrector(choices, is_held_out))
+
+
+def _fit_corrector(choices: Choices, is_held_out: Flags) -> Corrector:
+    count, starts = len(choices.sizes), offsets(choices.sizes)
+    is_for_trees = hashed(np.arange(count)) < MOST_FOR_TREES / count
+    use = np.select([is_held_out, is_for_trees], [HELD_OUT, FOR_BOTH], FOR_NETWORK)
+    scaling = Scaling.of(choices.features[:: count // _SCALING_INSTANTS + 1])
+    inputs = Inputs.of(choices.features, starts, Occasions.none(count), scaling)
+    is_elsewhere = choices.features[:, _COLUMNS.index(Vote.is_elsewhere.name)] > 0
+    examples = Examples.of(choices, is_elsewhere, use, scaling, inputs)
+    return fit_correctors([examples], _MOST_TREES, _EPOCHS)[0]
 
 
 def _choices(
@@ -151,7 +168,7 @@ def _choices(
     chosen = place == np.where(visit >= 0, timeline.place[visit.clip(0)], UNSEEN).repeat(sizes)
     elsewhere = offsets(sizes)[:-1]
     chosen[elsewhere] = ~np.logical_or.reduceat(chosen, elsewhere)
-    is_held_out = hashed(utc_day(instants.ravel()), 2) < _HELD_OUT
+    is_held_out = hashed(utc_day(instants.ravel()), 2) < _HELD_OUT_SHARE
     return Choices(sizes, features, chosen).take(visit != UNSEEN), is_held_out[visit != UNSEEN]
 
 

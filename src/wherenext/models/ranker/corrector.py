@@ -1,7 +1,8 @@
 """Corrects first guesses with a forest and a network, which err in different ways.
 
-Both learn from the same first guesses, apart from each other. Held-out choices then say how far to
-trust each.
+Both learn from the same guesses, apart from each other. Held-out choices then say how far to trust
+each, and calibrate the result. A guess is a log probability, in the first column of the features.
+One outcome of every choice is *the rest*, which stands for all that is not listed.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -18,53 +19,39 @@ from wherenext.models.ranker.network import Layers, Pass
 from wherenext.models.ranker.softmax import Choices, fit_linear
 from wherenext.models.ranker.trees import Forest
 
-#: What a choice is used for.
+#: What a choice is used for. Trees are slow to grow, so they learn from only so many.
 FOR_NETWORK, FOR_BOTH, HELD_OUT = range(3)
-#: The weights of the first guess, the bias of the marked outcome, the forest and the network.
+MOST_FOR_TREES = 16_000
+#: The prior weights of the guess, of being the rest, of the forest and of the network.
 _TRUST, _TRUST_STRENGTH = np.array([1.0, 0.0, 0.4, 0.6]), 30.0
 
 
-class Examples(NamedTuple):
-    """Choices to learn from. The first column of their features is the guess's log probability."""
-
-    inputs: Inputs
-    chosen: Ints
-    use: Ints
-    for_trees: Choices
-    held_out: Choices
-
-    @staticmethod
-    def of(
-        choices: Choices, occasions: Occasions, use: Ints, scaling: Scaling, most: int
-    ) -> "Examples":
-        starts = offsets(choices.sizes)
-        inputs = Inputs.of(choices.features, starts, occasions, scaling, most)
-        chosen = np.flatnonzero(choices.chosen) - starts[:-1]
-        parts = choices.take(use == FOR_BOTH), choices.take(use == HELD_OUT)
-        return Examples(inputs, chosen, use, *parts)
-
-    @staticmethod
-    def joined(parts: "Sequence[Examples]") -> "Examples":
-        inputs, chosen, use, *choices = zip(*parts, strict=True)
-        flat = np.concatenate(chosen), np.concatenate(use)
-        return Examples(Inputs.joined(inputs), *flat, *map(Choices.joined, choices))
-
-
 class Corrector(NamedTuple):
-    """A forest, perhaps a network, and a calibration: a sharpness, and one outcome's bias."""
+    """A forest, perhaps a network, and a calibration: a sharpness, and the bias of the rest."""
 
     forest: Forest = Forest.of(0)
     network: tuple[Scaling, Layers] | None = None
     calibration: Floats = _TRUST[:2]
 
-    def logits(self, features: Singles, starts: Ints, compare: Callable[[], Occasions]) -> Floats:
-        """Return what to add to each row's first logit, before calibration."""
-        has_trees = len(self.forest.leaf) > 0
-        logits = trees.walk(self.forest, features) if has_trees else np.zeros(len(features))
+    def logits(
+        self,
+        features: Singles,
+        starts: Ints,
+        is_rest: Flags,
+        compare: Callable[[], Occasions] | None = None,
+    ) -> Floats:
+        """Return each row's corrected logit. `compare` is called only if there is a network."""
+        logits = features[:, 0].astype(np.float64)
+        if len(self.forest.leaf):
+            logits += trees.walk(self.forest, features)
         if self.network is not None and len(features):
             scaling, layers = self.network
-            inputs = Inputs.of(features, starts, compare(), scaling, int(np.diff(starts).max()))
+            occasions = compare() if compare else Occasions.none(len(starts) - 1)
+            inputs = Inputs.of(features, starts, occasions, scaling)
             logits += Pass(layers, inputs).correction[inputs.is_possible]
+        sharpness, bias = self.calibration.tolist()
+        logits *= sharpness
+        logits[is_rest] += bias
         return logits
 
     def stored(self) -> dict[str, np.ndarray]:
@@ -77,62 +64,79 @@ class Corrector(NamedTuple):
         return stored
 
     @staticmethod
-    def read(
-        stored: Mapping[str, np.ndarray], moved_to: Ints, aspects: tuple[Any, list[str]]
-    ) -> "Corrector":
-        """Undo `stored`, given each feature's column now, and the aspects' names then and now."""
+    def read(stored: Mapping[str, Any], moved_to: Ints, aspects: Sequence[str] = ()) -> "Corrector":
+        """Undo `stored`, given the column that each feature has today, and today's aspects."""
         column, *rest = (stored[name] for name in Forest._fields)
-        found = Corrector(Forest(moved_to[column], *rest), None, stored["calibration"])
+        calibration = stored.get("calibration", _TRUST[:2])
+        found = Corrector(Forest(moved_to[column], *rest), None, calibration)
         if "input_column" not in stored:
             return found
         column, *rest = (stored[f"input_{name}"] for name in Scaling._fields)
         layers = Layers(*(stored[name] for name in Layers._fields))
         if len(layers.alike):
-            layers = layers._replace(alike=by_name(stored["alike"].T, *aspects).T)
+            alike = by_name(stored["alike"].T, stored["aspects"], list(aspects))
+            layers = layers._replace(alike=alike.T)
         return found._replace(network=(Scaling(moved_to[column], *rest), layers))
 
 
-class Lesson(NamedTuple):
-    examples: Examples
+class Examples(NamedTuple):
+    """Choices to learn from."""
+
     scaling: Scaling
-    is_marked: Flags  # of each held-out row: whether its outcome has a bias of its own
+    inputs: Inputs
+    chosen: Ints  # the outcome of each choice
+    is_held_out: Flags
+    is_rest: Flags  # of each held-out row
+    for_trees: Choices
+    held_out: Choices
+
+    @staticmethod
+    def of(
+        choices: Choices, is_rest: Flags, use: Ints, scaling: Scaling, inputs: Inputs
+    ) -> "Examples":
+        chosen = np.flatnonzero(choices.chosen) - offsets(choices.sizes)[:-1]
+        is_held_out = use == HELD_OUT
+        parts = choices.take(use == FOR_BOTH), choices.take(is_held_out)
+        is_rest = is_rest[is_held_out.repeat(choices.sizes)]
+        return Examples(scaling, inputs, chosen, is_held_out, is_rest, *parts)
+
+    @staticmethod
+    def joined(parts: "Sequence[Examples]") -> "Examples":
+        scalings, inputs, *flat, for_trees, held_out = zip(*parts, strict=True)
+        arrays = [*map(np.concatenate, flat), *map(Choices.joined, (for_trees, held_out))]
+        return Examples._make([scalings[0], Inputs.joined(inputs), *arrays])
 
 
-def fit_correctors(lessons: Sequence[Lesson], max_trees: int, epochs: int) -> list[Corrector]:
-    """Learn several correctors at once, with all their networks and forests side by side."""
+def fit_correctors(lessons: Sequence[Examples], max_trees: int, epochs: int) -> list[Corrector]:
+    """Learn a corrector from each lesson, with all the networks and forests side by side."""
     from threadpoolctl import threadpool_limits
 
-    jobs: list[Callable[[], Any]] = []
-    for examples, _, _ in lessons if epochs else ():
-        is_held_out = examples.use == HELD_OUT
-        jobs.append(partial(descent.train, examples.inputs, examples.chosen, is_held_out, epochs))
-    networks = len(jobs)
-    threads = max((execution.cores() - networks) // max(len(lessons), 1), 1)
-    for examples, _, _ in lessons:
-        jobs.append(
-            partial(trees.correction, examples.for_trees, examples.held_out, max_trees, threads)
-        )
+    networks: list[Callable[[], Any]] = [
+        partial(descent.train, one.inputs, one.chosen, one.is_held_out, epochs)
+        for one in lessons
+        if epochs
+    ]
+    threads = max((execution.cores() - len(networks)) // len(lessons), 1)
+    forests: list[Callable[[], Any]] = [
+        partial(trees.correction, one.for_trees, one.held_out, max_trees, threads)
+        for one in lessons
+    ]
     # Small products of matrices gain nothing from threads, and one thread sums in one order.
     with threadpool_limits(1, "blas"):
-        done = list(execution.run_here(jobs, label="Training"))
-    trained = done[:networks] or [None] * len(lessons)
-    return list(map(_blend, lessons, done[networks:], trained))
+        done = list(execution.run_here(networks + forests, label="Training"))
+    trained = done[: len(networks)] or [None] * len(lessons)
+    return list(map(_combine, lessons, done[len(networks) :], trained))
 
 
-def _blend(lesson: Lesson, forest: Forest, trained: tuple[Layers, Layers] | None) -> Corrector:
-    examples, held = lesson.examples, lesson.examples.held_out
-    columns = [held.features[:, 0], lesson.is_marked, trees.walk(forest, held.features)]
-    prior = np.array([1.0, 0.0, 1.0])
+def _combine(lesson: Examples, forest: Forest, trained: tuple[Layers, Layers] | None) -> Corrector:
+    """Weigh the forest and the network on the held-out choices, and scale their outputs to suit."""
+    held, prior = lesson.held_out, np.append(_TRUST[:2], 1.0)
+    columns = [held.features[:, 0], lesson.is_rest, trees.walk(forest, held.features)]
     if trained is not None:
-        inputs = examples.inputs.take(np.flatnonzero(examples.use == HELD_OUT))
+        inputs, prior = lesson.inputs.take(np.flatnonzero(lesson.is_held_out)), _TRUST
         columns.append(Pass(trained[0], inputs).correction[inputs.is_possible])
-        prior = _TRUST
     parts = held._replace(features=np.column_stack(columns).astype(np.float32))
     trust = fit_linear(parts, prior, _TRUST_STRENGTH)
     worth = trust / trust[0]
-    found = Corrector(forest._replace(leaf=forest.leaf * worth[2]), None, trust[:2])
-    if trained is None:
-        return found
-    layers = trained[1]
-    last = {name: getattr(layers, name) * worth[3] for name in ("scoring", "scoring_votes")}
-    return found._replace(network=(lesson.scaling, layers._replace(**last)))
+    network = trained and (lesson.scaling, trained[1].scaled(worth[3]))
+    return Corrector(forest._replace(leaf=forest.leaf * worth[2]), network, trust[:2])

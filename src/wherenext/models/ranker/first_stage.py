@@ -1,7 +1,7 @@
 """The ranker's first stage: a log-linear blend of a few signals over every candidate.
 
-It does three jobs. It shortlists the candidates for the trees, it gives the trees their starting
-point, and with little data it is the whole model, since its weights start from a sensible prior.
+It does three jobs. It shortlists the candidates, it gives the corrector its first
+guess, and with little data it is the whole model, since its weights start from a sensible prior.
 Beside a query's candidates stands one more outcome: none of them.
 """
 

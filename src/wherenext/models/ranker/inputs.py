@@ -84,9 +84,10 @@ class Inputs(NamedTuple):
 
     @staticmethod
     def of(
-        features: Singles, starts: Ints, occasions: Occasions, scaling: Scaling, most: int
+        features: Singles, starts: Ints, occasions: Occasions, scaling: Scaling, most: int = 0
     ) -> "Inputs":
-        """Arrange rows of features. Their first column has the log probabilities to correct."""
+        """Arrange rows of features, padded to `most` outcomes or else to the largest choice."""
+        most = most or int((starts[1:] - starts[:-1]).max())
         return Inputs(*_levels(features, starts, scaling, most), occasions)
 
     @staticmethod

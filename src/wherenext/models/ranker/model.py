@@ -15,7 +15,7 @@ from wherenext.models.ranker.comparisons import Aspect
 from wherenext.models.ranker.corrector import Corrector, fit_correctors
 from wherenext.models.ranker.first_stage import TERMS, TRIP_TERMS, locate, terms_for
 from wherenext.models.ranker.shortlist import Extra
-from wherenext.models.ranker.stages import Asking, Stages, fit_first_stage, prepare_lesson
+from wherenext.models.ranker.stages import Asking, Stages, find_examples, fit_first_stage
 from wherenext.signals.cutting import ask_on_the_way, seen_to_arrive
 from wherenext.signals.needs import FAMILIES, OF_THE_QUERY, Batch, Needs, as_names
 from wherenext.signals.timeline import Queries
@@ -89,7 +89,7 @@ class Ranker(Model):
                 self.weights["trip_terms"] = terms
             stages = fit_first_stage(self._first_stage(terms, prior), asking)
             self._store(way, {"linear": stages.linear} | stages.corrector.stored())
-            if lesson := prepare_lesson(stages, asking, self.max_queries):
+            if lesson := find_examples(stages, asking, self.max_queries):
                 lessons[way] = lesson
         if lessons:
             correctors = fit_correctors(list(lessons.values()), self.max_trees, self.epochs)
@@ -154,15 +154,9 @@ class Ranker(Model):
         moved_to = np.array([today.get(name, 0) for name in weights["features"].tolist()])
         found = {}
         for way in (way for way in _WAYS if f"{way}_linear" in weights):
-            own = {
-                name.removeprefix(f"{way}_"): part
-                for name, part in weights.items()
-                if name.startswith(way)
-            }
-            corrector = Corrector.read(own, moved_to, (weights.get("aspects"), _ASPECTS))
-            found[way] = self._first_stage(
-                own.get("terms", weights["terms"]), own["linear"]
-            )._replace(corrector=corrector)
+            own = {name.removeprefix(f"{way}_"): weights[name] for name in weights}
+            stages = self._first_stage(weights.get(f"{way}_terms", weights["terms"]), own["linear"])
+            found[way] = stages._replace(corrector=Corrector.read(own, moved_to, _ASPECTS))
         if "trip" in self.needs.families and "trip" not in found:
             found["trip"] = self._first_stage(*self._trip_prior(weights))
         return found

@@ -46,6 +46,12 @@ class Layers(NamedTuple):
         layers.scoring_votes[0] = 0.3
         return layers
 
+    def scaled(self, factor: float) -> "Layers":
+        """Return weights whose correction is so many times as large."""
+        return self._replace(
+            scoring=self.scoring * factor, scoring_votes=self.scoring_votes * factor
+        )
+
 
 @kernel
 def _tally(weights: Reals, row: Ints, rows: int) -> Reals:

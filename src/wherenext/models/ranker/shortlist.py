@@ -1,6 +1,6 @@
-"""Takes each query from all its candidates to a few rows for the trees, and back to probabilities.
+"""Takes each query from all its candidates to a few rows to correct, and back to probabilities.
 
-The trees see the first stage's best candidates, and one row for the rest: the other candidates
+The corrector sees the first stage's best candidates, and one row for the rest: the other candidates
 and none of them. That row's probability is shared out as the first stage would share it.
 """
 
@@ -20,7 +20,7 @@ REST = -1
 
 
 class Extra(IntEnum):
-    """The trees' first columns. The batch's signals follow."""
+    """A shortlist's first columns. The batch's signals follow."""
 
     log_probability = 0
     rank = 1  # REST for the rest
@@ -124,17 +124,13 @@ def shortlist(
 
 
 @kernel
-def spread(starts: Ints, listed: Shortlist, logits: Floats, calibration: Floats) -> Floats:
-    """Return each candidate's probability, from the logits that the trees add to a shortlist."""
-    sharpness, rest_bias = calibration[0], calibration[1]
+def spread(starts: Ints, listed: Shortlist, logits: Floats) -> Floats:
+    """Return each candidate's probability, from the corrected logits of a shortlist."""
     probability = np.zeros(len(listed.share_of_rest), np.float64)
     for query in range(len(starts) - 1):
         low, high = listed.starts[query], listed.starts[query + 1]
         if high == low:
             continue
-        for row in range(low, high):
-            logits[row] = sharpness * (logits[row] + listed.features[row, Extra.log_probability])
-        logits[high - 1] += rest_bias
         to_log_probabilities(logits[low:high])
         for row in range(starts[query], starts[query + 1]):
             probability[row] = listed.share_of_rest[row] * math.exp(logits[high - 1])

@@ -6,22 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, hashed
+from wherenext.arrays import Floats, Ints, Singles, hashed, offsets
 from wherenext.models.base import Training
 from wherenext.models.ranker.comparisons import compare
 from wherenext.models.ranker.corrector import (
     FOR_BOTH,
     FOR_NETWORK,
     HELD_OUT,
+    MOST_FOR_TREES,
     Corrector,
     Examples,
-    Lesson,
 )
 from wherenext.models.ranker.first_stage import Terms
-from wherenext.models.ranker.inputs import Scaling
+from wherenext.models.ranker.inputs import Inputs, Scaling
 from wherenext.models.ranker.shortlist import (
     REST,
-    Extra,
     Shortlist,
     linear_features,
     shortlist,
@@ -31,7 +30,7 @@ from wherenext.models.ranker.softmax import Choices, fit_linear
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries
 
-_LINEAR_QUERIES, _SCALING_QUERIES, _TREE_QUERIES = 6_000, 1_000, 16_000
+_LINEAR_QUERIES, _SCALING_QUERIES = 6_000, 1_000
 _LINEAR_STRENGTH = 10.0
 #: A share of each person's latest training visits is held out, to stop boosting and calibrate.
 _LATE, _HELD_OUT_SHARE, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 0.7, 1 / 3, 60, 3_000
@@ -49,10 +48,9 @@ class Stages(NamedTuple):
     def score(self, batch: Batch) -> Floats:
         """Return each candidate's probability."""
         listed = self.shortlist(batch)
-        logits = self.corrector.logits(
-            listed.features, listed.starts, partial(compare, batch, listed)
-        )
-        return spread(batch.starts, listed, logits, self.corrector.calibration)
+        is_rest, occasions = listed.candidate == REST, partial(compare, batch, listed)
+        logits = self.corrector.logits(listed.features, listed.starts, is_rest, occasions)
+        return spread(batch.starts, listed, logits)
 
     def shortlist(self, batch: Batch) -> Shortlist:
         arguments = self.terms, self.linear, self.shared_columns, self.size
@@ -80,7 +78,7 @@ def fit_first_stage(prior: Stages, asking: Asking) -> Stages:
     return prior._replace(linear=fit_linear(choices, prior.linear, _LINEAR_STRENGTH * asking.each))
 
 
-def prepare_lesson(stages: Stages, asking: Asking, max_queries: int) -> Lesson | None:
+def find_examples(stages: Stages, asking: Asking, max_queries: int) -> Examples | None:
     """Return what a corrector of these stages learns from, or None if that is too little."""
     training, start = asking.training, asking.training.world.timeline.start
     rows = asking.sample(training.rows, max_queries)
@@ -92,7 +90,7 @@ def prepare_lesson(stages: Stages, asking: Asking, max_queries: int) -> Lesson |
     if len(held) < _ENOUGH_HELD_OUT:
         return None
     use = np.full(len(start), FOR_NETWORK)
-    use[asking.sample(rows, _TREE_QUERIES)], use[held] = FOR_BOTH, HELD_OUT
+    use[asking.sample(rows, MOST_FOR_TREES)], use[held] = FOR_BOTH, HELD_OUT
 
     sample = np.concatenate(
         asking.describe(_features, asking.sample(rows, _SCALING_QUERIES), stages)
@@ -103,7 +101,7 @@ def prepare_lesson(stages: Stages, asking: Asking, max_queries: int) -> Lesson |
     examples = Examples.joined(asking.describe(_examples, rows, stages, scaling, use))
     if min(len(examples.held_out.sizes), len(examples.for_trees.sizes)) < _ENOUGH_HELD_OUT:
         return None
-    return Lesson(examples, scaling, examples.held_out.features[:, Extra.rank] == REST)
+    return examples
 
 
 def _linear_choices(batch: Batch, stages: Stages) -> Choices:
@@ -116,7 +114,7 @@ def _linear_choices(batch: Batch, stages: Stages) -> Choices:
     )
 
 
-def _features(batch: Batch, stages: Stages) -> np.ndarray:
+def _features(batch: Batch, stages: Stages) -> Singles:
     return stages.shortlist(batch).features
 
 
@@ -126,10 +124,7 @@ def _examples(batch: Batch, stages: Stages, scaling: Scaling, use: Ints) -> Exam
     chosen = batch.is_target()[listed.candidate] & ~is_rest
     chosen[is_rest] = np.diff(np.cumsum(chosen)[is_rest], prepend=0) == 0
     has_any, occasions = sizes > 0, compare(batch, listed)
-    return Examples.of(
-        Choices(sizes[has_any], listed.features, chosen),
-        occasions._replace(sizes=occasions.sizes[has_any]),
-        use[batch.queries.row[has_any]],
-        scaling,
-        stages.size + 1,
-    )
+    choices = Choices(sizes[has_any], listed.features, chosen)
+    occasions = occasions._replace(sizes=occasions.sizes[has_any])
+    inputs = Inputs.of(listed.features, offsets(choices.sizes), occasions, scaling, stages.size + 1)
+    return Examples.of(choices, is_rest, use[batch.queries.row[has_any]], scaling, inputs)
