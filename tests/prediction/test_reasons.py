@@ -37,7 +37,7 @@ def given():
         for user, start in VISITS["user", "start"].gather_every(23).rows():
             now, past = start - timedelta(seconds=1), VISITS.filter(start > START, user=user)
             if past.height:
-                query = NextQuery(now=now, at=start, explain=True)
+                query = NextQuery(now=now, at=start, top=12, explain=True)
                 for place in predictor.reasoned_answer(user, query)["places"]:
                     for reason in place["reasons"]:
                         found[reason.kind].append((reason.figures, place["place"], past, now))

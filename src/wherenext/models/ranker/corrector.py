@@ -48,7 +48,8 @@ class Corrector(NamedTuple):
             scaling, layers = self.network
             occasions = compare() if compare else Occasions.none(len(starts) - 1)
             inputs = Inputs.of(features, starts, occasions, scaling)
-            logits += Pass(layers, inputs).correction[inputs.is_possible]
+            # The last bits of a product of matrices depend on their sizes. An answer must not.
+            logits += Pass(layers, inputs).correction[inputs.is_possible].round(6)
         sharpness, bias = self.calibration.tolist()
         logits *= sharpness
         logits[is_rest] += bias
