@@ -181,16 +181,16 @@ def keep_asking(client: httpx.Client, goes_on: Callable[[], bool]) -> list[float
         query = f"user={dice.randrange(MANY_PEOPLE)}&now={datetime.now(UTC):%FT%T.%fZ}"
         headers = f"Host: {url.host}\r\nAuthorization: {client.headers['Authorization']}"
         async with connections:
-            while free and free[-1][0].at_eof():  # the server has closed it
+            while free and began - free[-1][2] > 2:  # or the server may be closing it
                 free.pop()[1].close()
             reader, writer = (
-                free.pop() if free else await asyncio.open_connection(url.host, url.port)
+                free.pop()[:2] if free else await asyncio.open_connection(url.host, url.port)
             )
             writer.write(f"GET /predict?{query} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
             if not (head := await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200"):
                 raise SystemExit(head.decode())
             await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
-            free.append((reader, writer))
+            free.append((reader, writer, time.perf_counter()))
         return 1000 * (time.perf_counter() - began)
 
     async def ask_all() -> list[float]:

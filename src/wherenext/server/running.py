@@ -1,11 +1,15 @@
 """Runs an app on Uvicorn."""
 
+import asyncio
 import gc
 import ipaddress
 import logging
+import os
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -15,6 +19,7 @@ from wherenext.errors import InputError
 _SHUTDOWN_TIMEOUT_S = 30
 #: How long an answer waits for Python's lock, each time, while another thread works.
 _SWITCH_S = 0.0002
+_WORKERS_NICENESS = 7
 _log = logging.getLogger(__name__)
 
 
@@ -38,7 +43,23 @@ def run(app: ASGIApp, host: str, port: int) -> None:
         _log.info("Serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
         gc.freeze()  # or every full collection would walk the whole model
         sys.setswitchinterval(_SWITCH_S)
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])
+
+
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        workers = ThreadPoolExecutor(initializer=_put_answers_first)
+        asyncio.get_running_loop().set_default_executor(workers)
+        await super().startup(sockets)
+
+
+def _put_answers_first() -> None:
+    """Lower the priority of every thread but the event loop's, Polars' too. Only Linux can."""
+    with suppress(OSError):
+        threads = {int(task.name) for task in Path("/proc/self/task").iterdir()}
+        niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + _WORKERS_NICENESS
+        for thread in threads - {os.getpid()}:
+            os.setpriority(os.PRIO_PROCESS, thread, niceness)
 
 
 def _listen(host: str, port: int) -> socket.socket:
