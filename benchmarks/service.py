@@ -1,4 +1,4 @@
-"""Measures how fast the service is, in under two minutes. It also runs on release 0.1.
+"""Measures how fast the service is, in about two minutes. It also runs on release 0.1.
 
     python benchmarks/service.py [history] [rates] [stalls]
 
@@ -39,7 +39,7 @@ from wherenext.tables import VISITS, History, conform
 SHORT, LONG, POSTS = 1000, 30_000, 60
 FEW_PEOPLE, MANY_PEOPLE, CHECKINS_EACH = 500, 50_000, 30
 ROUNDS, ROUND_S, CONNECTIONS = 3, 1, 16
-ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, MOST_CONNECTIONS = 200, 5, 2, 45, 256
+ANSWERS_A_SECOND, POSTS_A_SECOND, IDLE_S, LONGEST_S, MOST_CONNECTIONS = 200, 5, 2, 60, 256
 FORGOTTEN, VISITS_TO_REFIT = "leaver", 500
 NOW = datetime.now(UTC).replace(microsecond=0)
 CAN_REFIT = hasattr(wn.Predictor, "refit")
