@@ -35,6 +35,18 @@ def running_on(client: Any) -> Iterator[None]:
         _client.reset(token)
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Multiply matrices on one thread each, whose sums do not depend on the number of cores.
+
+    Ours are small, so BLAS's own threads would only spin, and take the cores from our tasks.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
 def is_remote() -> bool:
     """Tell whether tasks go to a Dask client."""
     return _client.get() is not None

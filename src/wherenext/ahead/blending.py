@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wherenext import execution
 from wherenext.ahead.features import FEATURES, outcomes
 from wherenext.ahead.presence import UNSEEN, ask_through, visits_at
 from wherenext.ahead.votes import OUTCOMES, Vote
@@ -60,7 +61,7 @@ _MOST_QUERIES, _INSTANTS_EACH, _STRENGTH = 6_000, 4, 10.0
 _SOONEST_H, _LATEST_H = 0.25, 72.0
 #: The share of days that is held out to stop boosting, and the instants that it needs.
 _HELD_OUT_SHARE, _ENOUGH_HELD_OUT = 0.15, 500
-_SCALING_INSTANTS, _MOST_TREES, _EPOCHS = 1_500, 100, 4
+_LINEAR_INSTANTS, _SCALING_INSTANTS, _MOST_TREES, _EPOCHS = 8_000, 1_500, 100, 4
 
 
 class Blend(NamedTuple):
@@ -117,6 +118,7 @@ def locate(
     return chances
 
 
+@execution.one_blas_thread()
 def fit(training: Training, model: Model, waits: Weights) -> Blend:
     """Learn from instants spread evenly over the time that the training visits span."""
     world, rows = training.world, training.rows
@@ -133,8 +135,9 @@ def fit(training: Training, model: Model, waits: Weights) -> Blend:
     )
     choices, is_held_out = Choices.joined(parts), np.concatenate(held_out)
 
-    products = _mixes(choices.features)[:, :, None] * _terms(choices.features)[:, None, :]
-    linear = choices._replace(features=products.reshape(-1, _PRIOR.size))
+    some = choices.take(_some(len(choices.sizes), _LINEAR_INSTANTS))
+    products = _mixes(some.features)[:, :, None] * _terms(some.features)[:, None, :]
+    linear = some._replace(features=products.reshape(-1, _PRIOR.size))
     blend = Blend(fit_linear(linear, _PRIOR.T.ravel(), _STRENGTH).reshape(len(HORIZONS_H), -1))
     if min(is_held_out.sum(), (~is_held_out).sum()) < _ENOUGH_HELD_OUT:
         return blend
@@ -144,13 +147,17 @@ def fit(training: Training, model: Model, waits: Weights) -> Blend:
 
 def _fit_corrector(choices: Choices, is_held_out: Flags) -> Corrector:
     count, starts = len(choices.sizes), offsets(choices.sizes)
-    is_for_trees = hashed(np.arange(count)) < MOST_FOR_TREES / count
+    is_for_trees = _some(count, MOST_FOR_TREES)
     use = np.select([is_held_out, is_for_trees], [HELD_OUT, FOR_BOTH], FOR_NETWORK)
     scaling = Scaling.of(choices.features[:: count // _SCALING_INSTANTS + 1])
     inputs = Inputs.of(choices.features, starts, Occasions.none(count), scaling)
     is_elsewhere = choices.features[:, _COLUMNS.index(Vote.is_elsewhere.name)] > 0
     examples = Examples.of(choices, is_elsewhere, use, scaling, inputs)
     return fit_correctors([examples], _MOST_TREES, _EPOCHS)[0]
+
+
+def _some(count: int, wanted: int) -> Flags:
+    return hashed(np.arange(count)) * count < wanted
 
 
 def _choices(

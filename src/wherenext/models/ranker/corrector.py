@@ -21,7 +21,7 @@ from wherenext.models.ranker.trees import Forest
 
 #: What a choice is used for. Trees are slow to grow, so they learn from only so many.
 FOR_NETWORK, FOR_BOTH, HELD_OUT = range(3)
-MOST_FOR_TREES = 16_000
+MOST_FOR_TREES = 12_000
 #: The prior weights of the guess, of being the rest, of the forest and of the network.
 _TRUST, _TRUST_STRENGTH = np.array([1.0, 0.0, 0.4, 0.6]), 30.0
 
@@ -110,8 +110,6 @@ class Examples(NamedTuple):
 
 def fit_correctors(lessons: Sequence[Examples], max_trees: int, epochs: int) -> list[Corrector]:
     """Learn a corrector from each lesson, with all the networks and forests side by side."""
-    from threadpoolctl import threadpool_limits
-
     networks: list[Callable[[], Any]] = [
         partial(descent.train, one.inputs, one.chosen, one.is_held_out, epochs)
         for one in lessons
@@ -122,9 +120,7 @@ def fit_correctors(lessons: Sequence[Examples], max_trees: int, epochs: int) -> 
         partial(trees.correction, one.for_trees, one.held_out, max_trees, threads)
         for one in lessons
     ]
-    # Small products of matrices gain nothing from threads, and one thread sums in one order.
-    with threadpool_limits(1, "blas"):
-        done = list(execution.run_here(networks + forests, label="Training"))
+    done = list(execution.run_here(networks + forests, label="Training"))
     trained = done[: len(networks)] or [None] * len(lessons)
     return list(map(_combine, lessons, done[len(networks) :], trained))
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from wherenext.arrays import Flags, Ints, offsets
+from wherenext.arrays import Flags, Ints, Reals, offsets
 from wherenext.models.ranker.inputs import LEVELS_A_UNIT, Inputs
-from wherenext.models.ranker.network import Layers, Pass, Reals
+from wherenext.models.ranker.network import Layers, Pass
 
 #: Past so many choices, epochs fall with the square root of their number.
 _FOR_ALL_EPOCHS = 12_000

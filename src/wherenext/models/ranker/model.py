@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wherenext import execution
 from wherenext.arrays import Floats, Ints, hashed
 from wherenext.errors import InputError
 from wherenext.models.base import Model, Training
@@ -24,6 +25,7 @@ from wherenext.signals.world import World
 #: The shares of training queries that are asked during the visit before, and during the wait.
 _LIVE, _WAITING = 0.08, 0.02
 #: A trip is asked about at most so many times, and this share of those times with its end given.
+#: With many trips there are fewer cuts, down to one, for about so many queries.
 _CUTS, _CUTS_GIVEN, _TRIP_QUERIES = 4, 0.15, 45_000
 
 _PARTS = (*FAMILIES, "chain", "communities", "new_places")
@@ -77,6 +79,7 @@ class Ranker(Model):
             communities=self.communities,
         )
 
+    @execution.one_blas_thread()
     def fit(self, training: Training) -> None:
         terms, prior = terms_for(TERMS, self.needs.columns)
         self.weights = {"features": np.array(self._features), "terms": terms}

@@ -3,18 +3,17 @@
 It has two parts. *Likeness* turns each comparison with an earlier occasion into several votes for
 that occasion's outcome. The *scorer* reads each outcome's features and its shares of the votes
 through a gated layer, then a layer that also sees the mean outcome of the same choice.
+
+It runs in the precision of its weights: single in training, and double in use.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wherenext.arrays import Ints
-from wherenext.compiled import kernel
+from wherenext.arrays import Reals
 from wherenext.models.ranker.inputs import LEVELS_A_UNIT, Inputs
-
-Reals = NDArray[np.floating[Any]]  # single precision in training, and double in use
+from wherenext.models.ranker.softmax import sum_rows
 
 _UNITS, _KINDS_OF_VOTE = 32, 8
 _PRIOR_VOTES, _LEAST_SHARE, _USUAL_SHARE, _MOST_LOG_VOTES = 0.5, 0.005, 0.05, 10.0
@@ -53,15 +52,6 @@ class Layers(NamedTuple):
         )
 
 
-@kernel
-def _tally(weights: Reals, row: Ints, rows: int) -> Reals:
-    totals = np.zeros((rows, weights.shape[1]), weights.dtype)
-    for occasion in range(len(row)):
-        for kind in range(weights.shape[1]):
-            totals[row[occasion], kind] += weights[occasion, kind]
-    return totals
-
-
 class Pass:
     """One pass through the network. `correction` is what it adds to each outcome's logit.
 
@@ -76,7 +66,7 @@ class Pass:
         self.aspects = np.multiply(aspects, 1 / LEVELS_A_UNIT, dtype=real)
         self.likeness = np.maximum(self.aspects @ layers.alike, 0)
         self.weights = np.exp(np.minimum(self.likeness @ layers.voting, _MOST_LOG_VOTES))
-        tally = _tally(self.weights, self.row, choices * most).reshape(self.shape)
+        tally = sum_rows(self.weights, self.row, choices * most).reshape(self.shape)
         self.total = np.ones((1, most), real) @ tally + _PRIOR_VOTES
         self.share = tally / self.total
         self.votes = _rows(np.log((self.share + _LEAST_SHARE) / _USUAL_SHARE))

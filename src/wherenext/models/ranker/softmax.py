@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wherenext.arrays import Flags, Floats, Ints, Singles, offsets, plain
+from wherenext.arrays import Flags, Floats, Ints, Reals, Singles, offsets, plain
 from wherenext.compiled import inner, kernel
 
 _NEWTON_STEPS, _HALVINGS, _CONVERGED = 12, 8, 1e-3
@@ -56,6 +56,16 @@ def softmax(logits: Floats, starts: Ints) -> Floats:
     return probability
 
 
+@kernel
+def sum_rows(rows: Reals, group: Ints, groups: int) -> Reals:
+    """Return the sum of each group's rows, several times as fast as NumPy's `reduceat`."""
+    totals = np.zeros((groups, rows.shape[1]), rows.dtype)
+    for row in range(len(group)):
+        for column in range(rows.shape[1]):
+            totals[group[row], column] += rows[row, column]
+    return totals
+
+
 def log_loss(logits: Floats, starts: Ints, chosen: Flags) -> float:
     """Return the total surprise at the chosen rows."""
     return float(-np.log(softmax(plain(logits, np.float64), starts)[chosen] + 1e-30).sum())
@@ -66,6 +76,7 @@ def fit_linear(choices: Choices, prior: Floats, strength: float) -> Floats:
     if not len(choices.sizes):
         return prior
     features, starts = choices.features, offsets(choices.sizes)
+    group = np.arange(len(choices.sizes)).repeat(choices.sizes)
 
     def logits(weights: Floats) -> Floats:
         return plain(features @ weights.astype(np.float32), np.float64)
@@ -78,7 +89,7 @@ def fit_linear(choices: Choices, prior: Floats, strength: float) -> Floats:
     observed = features[choices.chosen].sum(axis=0, dtype=np.float64)
     for _ in range(_NEWTON_STEPS):
         weighted = features * softmax(logits(weights), starts).astype(np.float32)[:, None]
-        means = np.add.reduceat(weighted, starts[:-1]).astype(np.float64)
+        means = sum_rows(weighted, group, len(choices.sizes)).astype(np.float64)
         gradient = means.sum(axis=0) - observed + strength * (weights - prior)
         hessian = weighted.T @ features - means.T @ means + strength * np.eye(len(prior))
         step = np.linalg.solve(hessian, gradient)

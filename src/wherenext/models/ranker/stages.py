@@ -30,7 +30,7 @@ from wherenext.models.ranker.softmax import Choices, fit_linear
 from wherenext.signals.needs import Batch
 from wherenext.signals.timeline import Queries
 
-_LINEAR_QUERIES, _SCALING_QUERIES = 6_000, 1_000
+_LINEAR_QUERIES, _SCALING_QUERIES = 4_000, 500
 _LINEAR_STRENGTH = 10.0
 #: A share of each person's latest training visits is held out, to stop boosting and calibrate.
 _LATE, _HELD_OUT_SHARE, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 0.7, 1 / 3, 60, 3_000
