@@ -5,7 +5,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -71,6 +71,14 @@ def run(
     else:
         results = _on_threads(function, tasks, shared, len(tasks) if keeping_all else 4 * cores())
     return track(results, len(tasks), label)
+
+
+def begin(job: Callable[[], Result]) -> Future[Result]:
+    """Start a job on a local thread of its own, with no progress bar, and go on meanwhile."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(job)
+    pool.shutdown(wait=False)
+    return future
 
 
 def run_here(jobs: Sequence[Callable[[], Result]], label: str) -> Iterator[Result]:

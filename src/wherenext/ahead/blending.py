@@ -20,6 +20,7 @@ from wherenext.models.ranker.corrector import (
     MOST_FOR_TREES,
     Corrector,
     Examples,
+    Lesson,
     fit_correctors,
 )
 from wherenext.models.ranker.inputs import Inputs, Occasions, Scaling
@@ -153,7 +154,7 @@ def _fit_corrector(choices: Choices, is_held_out: Flags) -> Corrector:
     inputs = Inputs.of(choices.features, starts, Occasions.none(count), scaling)
     is_elsewhere = choices.features[:, _COLUMNS.index(Vote.is_elsewhere.name)] > 0
     examples = Examples.of(choices, is_elsewhere, use, scaling, inputs)
-    return fit_correctors([examples], _MOST_TREES, _EPOCHS)[0]
+    return fit_correctors([Lesson(examples, _MOST_TREES, _EPOCHS)])[0]
 
 
 def _some(count: int, wanted: int) -> Flags:

@@ -2,11 +2,12 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from wherenext import ahead, timing
+from wherenext import ahead, execution, timing
 from wherenext.arrays import Flags
 from wherenext.models.base import Model, Training
 from wherenext.places import Diary
@@ -32,7 +33,12 @@ def learn(
     context = replace(context, users=Vocabulary(), places=Vocabulary())
     world = World(diary.visits, context, model.needs, training, diary.trips)
     lessons = Training(world, np.flatnonzero(training), modes)
-    model.fit(lessons)
-    waits = timing.fit(world, lessons.rows) if model.says_when else None
-    blend = ahead.fit(lessons, model, waits) if waits and "ahead" in modes else ahead.Blend()
+    if not model.says_when:
+        model.fit(lessons)
+        return Fitted(model, None, ahead.Blend(), modes), world
+    with execution.one_blas_thread():
+        timed = execution.begin(partial(timing.fit, world, lessons.rows))
+        model.fit(lessons)
+        waits = timed.result()
+    blend = ahead.fit(lessons, model, waits) if "ahead" in modes else ahead.Blend()
     return Fitted(model, waits, blend, modes), world

@@ -108,32 +108,45 @@ class Examples(NamedTuple):
         return Examples._make([scalings[0], Inputs.joined(inputs), *arrays])
 
 
-def fit_correctors(lessons: Sequence[Examples], max_trees: int, epochs: int) -> list[Corrector]:
+class Lesson(NamedTuple):
+    """Examples, and how long to learn from them. With 0 there is no forest, or no network."""
+
+    examples: Examples
+    max_trees: int
+    epochs: int
+
+
+def fit_correctors(lessons: Sequence[Lesson]) -> list[Corrector]:
     """Learn a corrector from each lesson, with all the networks and forests side by side."""
-    networks: list[Callable[[], Any]] = [
-        partial(descent.train, one.inputs, one.chosen, one.is_held_out, epochs)
-        for one in lessons
-        if epochs
-    ]
-    threads = max((execution.cores() - len(networks)) // len(lessons), 1)
-    forests: list[Callable[[], Any]] = [
-        partial(trees.correction, one.for_trees, one.held_out, max_trees, threads)
-        for one in lessons
-    ]
-    done = list(execution.run_here(networks + forests, label="Training"))
-    trained = done[: len(networks)] or [None] * len(lessons)
-    return list(map(_combine, lessons, done[len(networks) :], trained))
+    threads = max(execution.cores() // (2 * len(lessons)), 1)
+    jobs: list[Callable[[], Any]] = [partial(_network, lesson) for lesson in lessons]
+    jobs += [partial(_forest, lesson, threads) for lesson in lessons]
+    done = list(execution.run_here(jobs, label="Training"))
+    return list(map(_combine, lessons, done[len(lessons) :], done))
 
 
-def _combine(lesson: Examples, forest: Forest, trained: tuple[Layers, Layers] | None) -> Corrector:
+def _network(lesson: Lesson) -> tuple[Layers, Layers] | None:
+    known, _, epochs = lesson
+    return descent.train(known.inputs, known.chosen, known.is_held_out, epochs) if epochs else None
+
+
+def _forest(lesson: Lesson, threads: int) -> Forest:
+    known, most, _ = lesson
+    return (
+        trees.correction(known.for_trees, known.held_out, most, threads) if most else Forest.of(0)
+    )
+
+
+def _combine(lesson: Lesson, forest: Forest, trained: tuple[Layers, Layers] | None) -> Corrector:
     """Weigh the forest and the network on the held-out choices, and scale their outputs to suit."""
-    held, prior = lesson.held_out, np.append(_TRUST[:2], 1.0)
-    columns = [held.features[:, 0], lesson.is_rest, trees.walk(forest, held.features)]
+    known, held = lesson.examples, lesson.examples.held_out
+    columns: list[Any] = [held.features[:, 0], known.is_rest, trees.walk(forest, held.features), 0]
     if trained is not None:
-        inputs, prior = lesson.inputs.take(np.flatnonzero(lesson.is_held_out)), _TRUST
-        columns.append(Pass(trained[0], inputs).correction[inputs.is_possible])
-    parts = held._replace(features=np.column_stack(columns).astype(np.float32))
-    trust = fit_linear(parts, prior, _TRUST_STRENGTH)
+        inputs = known.inputs.take(np.flatnonzero(known.is_held_out))
+        columns[-1] = Pass(trained[0], inputs).correction[inputs.is_possible]
+    features = np.column_stack(np.broadcast_arrays(*columns)).astype(np.float32)
+    prior = _TRUST if lesson.max_trees and lesson.epochs else np.array([*_TRUST[:2], 1, 1])
+    trust = fit_linear(held._replace(features=features), prior, _TRUST_STRENGTH)
     worth = trust / trust[0]
-    network = trained and (lesson.scaling, trained[1].scaled(worth[3]))
+    network = trained and (known.scaling, trained[1].scaled(worth[3]))
     return Corrector(forest._replace(leaf=forest.leaf * worth[2]), network, trust[:2])

@@ -13,7 +13,7 @@ from wherenext.arrays import Floats, Ints, hashed
 from wherenext.errors import InputError
 from wherenext.models.base import Model, Training
 from wherenext.models.ranker.comparisons import Aspect
-from wherenext.models.ranker.corrector import Corrector, fit_correctors
+from wherenext.models.ranker.corrector import Corrector, Lesson, fit_correctors
 from wherenext.models.ranker.first_stage import TERMS, TRIP_TERMS, locate, terms_for
 from wherenext.models.ranker.shortlist import Extra
 from wherenext.models.ranker.stages import Asking, Stages, find_examples, fit_first_stage
@@ -30,7 +30,7 @@ _CUTS, _CUTS_GIVEN, _TRIP_QUERIES = 4, 0.15, 45_000
 
 _PARTS = (*FAMILIES, "chain", "communities", "new_places")
 _ASPECTS = list(Aspect.__members__)
-_WAYS = {"hidden": "a hidden time", "given": "a given time", "trip": "a trip"}
+_WAYS = ("hidden", "given", "trip")
 
 
 @dataclass
@@ -92,10 +92,12 @@ class Ranker(Model):
                 self.weights["trip_terms"] = terms
             stages = fit_first_stage(self._first_stage(terms, prior), asking)
             self._store(way, {"linear": stages.linear} | stages.corrector.stored())
-            if lesson := find_examples(stages, asking, self.max_queries):
-                lessons[way] = lesson
+            if examples := find_examples(stages, asking, self.max_queries):
+                # On trips the network does nearly as well alone, and their cuts are much alike.
+                trees = 0 if way == "trip" and self.epochs else self.max_trees
+                lessons[way] = Lesson(examples, trees, math.ceil(self.epochs / asking.each**0.5))
         if lessons:
-            correctors = fit_correctors(list(lessons.values()), self.max_trees, self.epochs)
+            correctors = fit_correctors(list(lessons.values()))
             for way, corrector in zip(lessons, correctors, strict=True):
                 self._store(way, corrector.stored())
 
@@ -137,10 +139,10 @@ class Ranker(Model):
 
     def describe(self) -> dict[str, Any]:
         return {
-            f"trees for {purpose}": len(self.weights[f"{way}_leaf"])
-            for way, purpose in _WAYS.items()
+            f"trees for a {way} time": len(self.weights[f"{way}_leaf"])
+            for way in ("hidden", "given")
             if f"{way}_leaf" in self.weights
-        }
+        } | {"networks": sum(f"{way}_scoring" in self.weights for way in _WAYS)}
 
     @property
     def _features(self) -> list[str]:

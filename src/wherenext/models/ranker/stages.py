@@ -8,6 +8,7 @@ import numpy as np
 
 from wherenext.arrays import Floats, Ints, Singles, hashed, offsets
 from wherenext.models.base import Training
+from wherenext.models.ranker import trees
 from wherenext.models.ranker.comparisons import compare
 from wherenext.models.ranker.corrector import (
     FOR_BOTH,
@@ -89,6 +90,7 @@ def find_examples(stages: Stages, asking: Asking, max_queries: int) -> Examples 
     ]
     if len(held) < _ENOUGH_HELD_OUT:
         return None
+    trees.get_ready()
     use = np.full(len(start), FOR_NETWORK)
     use[asking.sample(rows, MOST_FOR_TREES)], use[held] = FOR_BOTH, HELD_OUT
 

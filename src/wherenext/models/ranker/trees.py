@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wherenext import execution
 from wherenext.arrays import Floats, Ints, Singles, offsets, plain
 from wherenext.compiled import kernel
 from wherenext.models.ranker.softmax import Choices, log_loss, softmax
@@ -61,12 +62,24 @@ def correction(training: Choices, held_out: Choices, most: int, threads: int) ->
     return forest if after < before else Forest.of(0)
 
 
-def grow(training: Choices, held_out: Choices, most: int, threads: int) -> Any:
-    """Boost the softmax loss from the first column, until held-out rows stop gaining."""
+def get_ready() -> None:
+    """Begin to import LightGBM, which takes over a second, while kernels do other work."""
+    import scipy.linalg  # noqa: F401 (Numba may import it too, and two threads must not at once)
+
+    execution.begin(_lightgbm)
+
+
+def _lightgbm() -> Any:
     # OpenMP's threads spin as they wait, which makes training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import lightgbm
 
+    return lightgbm
+
+
+def grow(training: Choices, held_out: Choices, most: int, threads: int) -> Any:
+    """Boost the softmax loss from the first column, until held-out rows stop gaining."""
+    lightgbm = _lightgbm()
     starts, held_starts = offsets(training.sizes), offsets(held_out.sizes)
 
     def gradients(logits: Floats, _: Any) -> tuple[Floats, Floats]:
