@@ -92,3 +92,20 @@ def test_a_worker_may_die_midway(cluster):
         killer.join()
     assert workers[0].poll() is not None
     assert_frame_equal(remote, wn.evaluate(visits, models).predictions, rel_tol=0, abs_tol=1e-9)
+
+
+def test_a_failing_job_stops_the_others():
+    stopped = threading.Event()
+
+    def endless():
+        try:
+            while not stopped.wait(0.01):
+                execution.stop_if_abandoned()
+        finally:
+            stopped.set()
+
+    with pytest.raises(ZeroDivisionError):
+        execution.run_here([lambda: 1 / 0, endless], label="")
+    was_stopped = stopped.wait(10)
+    stopped.set()
+    assert was_stopped

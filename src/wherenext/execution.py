@@ -1,13 +1,14 @@
 """Runs independent tasks on local threads or on a Dask cluster, with a progress bar."""
 
-import operator
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 #: Whether long work draws progress bars on standard error. The command line turns it on.
 show_progress = ContextVar("show_progress", default=False)
 _client: ContextVar[Any] = ContextVar("client", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 def cores() -> int:
@@ -81,9 +83,32 @@ def begin(job: Callable[[], Result]) -> Future[Result]:
     return future
 
 
-def run_here(jobs: Sequence[Callable[[], Result]], label: str) -> Iterator[Result]:
-    """Yield what each job returns, in order. They run on local threads, even beside a cluster."""
-    return track(_on_threads(operator.call, jobs, (), len(jobs)), len(jobs), label)
+def run_here(jobs: Sequence[Callable[[], Result]], label: str) -> list[Result]:
+    """Return what a few long jobs return. All begin at once, so no core waits for the last."""
+    abandoned = threading.Event()
+
+    def attend(job: Callable[[], Result]) -> Result:
+        _abandoned.set(abandoned)
+        return job()
+
+    try:
+        futures = [begin(partial(attend, job)) for job in jobs]
+        return list(track(map(_await, futures), len(jobs), label))
+    finally:
+        abandoned.set()
+
+
+def _await(future: Future[Result]) -> Result:
+    """Wait in short spells. With Polars' handler in place, Ctrl-C does not end an endless wait."""
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()
+
+
+def stop_if_abandoned() -> None:
+    """End a job of `run_here` whose caller has given up, as on Ctrl-C. Call it often."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
 
 
 def track(results: Iterator[Result], total: int, label: str) -> Iterator[Result]:

@@ -121,7 +121,7 @@ def fit_correctors(lessons: Sequence[Lesson]) -> list[Corrector]:
     threads = max(execution.cores() // (2 * len(lessons)), 1)
     jobs: list[Callable[[], Any]] = [partial(_network, lesson) for lesson in lessons]
     jobs += [partial(_forest, lesson, threads) for lesson in lessons]
-    done = list(execution.run_here(jobs, label="Training"))
+    done = execution.run_here(jobs, label="Training")
     return list(map(_combine, lessons, done[len(lessons) :], done))
 
 

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from wherenext import execution
 from wherenext.arrays import Flags, Ints, Reals, offsets
 from wherenext.models.ranker.inputs import LEVELS_A_UNIT, Inputs
 from wherenext.models.ranker.network import Layers, Pass
 
 #: Past so many choices, epochs fall with the square root of their number.
-_FOR_ALL_EPOCHS = 12_000
+_FOR_ALL_EPOCHS = 17_000
 _BATCH, _LEAST_BATCH, _LEAST_BATCHES = 128, 16, 60
 #: Held-out choices join in for this last share of the training, and are read so many times.
 _FINALE, _HELD_OUT_EPOCHS = 0.2, 2
@@ -28,6 +29,7 @@ def train(inputs: Inputs, chosen: Ints, is_held_out: Flags, epochs: int) -> tupl
 
     def learn(batches: list[Ints]) -> Layers:
         for choices in batches:
+            execution.stop_if_abandoned()
             batch = inputs.take(choices, starts)
             lots = random.random((len(choices), 1, batch.levels.shape[-1]), np.float32)
             gain = (lots > _DROPPED) * np.float32(1 / LEVELS_A_UNIT / (1 - _DROPPED))

@@ -57,7 +57,7 @@ class Ranker(Model):
     shortlist: int = 12
     without: tuple[str, ...] = ()
     communities: bool = False
-    epochs: int = 6
+    epochs: int = 5
 
     def __post_init__(self) -> None:
         if min(self.max_trees, self.max_queries, self.shortlist) < 1:

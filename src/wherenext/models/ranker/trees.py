@@ -19,7 +19,7 @@ MISSING = -1e6
 DEPTH = 6
 _SPLITS = 2**DEPTH - 1
 _BLOCK = 32
-_PATIENCE = 15
+_PATIENCE = 10
 
 PARAMETERS = {
     "learning_rate": 0.15,
@@ -83,6 +83,7 @@ def grow(training: Choices, held_out: Choices, most: int, threads: int) -> Any:
     starts, held_starts = offsets(training.sizes), offsets(held_out.sizes)
 
     def gradients(logits: Floats, _: Any) -> tuple[Floats, Floats]:
+        execution.stop_if_abandoned()
         probability = softmax(plain(logits, np.float64), starts)
         return probability - training.chosen, probability * (1 - probability)
 
