@@ -1,6 +1,7 @@
 """A file of each released model format still opens whole, and gives the answers that it gave.
 
 `format-1.wherenext` holds two simulated people's fixes and six simulated people's check-ins.
+`format-2.wherenext` holds more check-ins, so that its ranker has a network.
 Never write these files again: add a migration instead.
 """
 

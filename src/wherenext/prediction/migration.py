@@ -26,7 +26,7 @@ from wherenext.places.tails import Tail, tails_frame
 from wherenext.prediction.storage import Contents
 from wherenext.privacy import MIN_PEOPLE
 from wherenext.signals.needs import Needs
-from wherenext.tables import OWN_NAMES, VISITS, conform
+from wherenext.tables import OWN_NAMES
 
 _FIRST_STAGE = "log_probability rank behind_best best rest"
 _FAMILIES = {
@@ -103,8 +103,7 @@ def current(contents: Contents, given: type[Model] | None) -> Contents:
         arrays["timing/traits"] = np.array(_TRAITS.split())
     unedited = {"edits": EDITS.to_frame(), "waypoints": OWN_NAMES.to_frame()}
     tails = {row["user"]: _tail(row) for row in contents.tables["tails"].iter_rows(named=True)}
-    changed = {"tails": tails_frame(tails), "visits": conform(contents.tables["visits"], VISITS)}
-    return Contents(manifest, contents.tables | unedited | changed, arrays)
+    return Contents(manifest, contents.tables | unedited | {"tails": tails_frame(tails)}, arrays)
 
 
 def _tail(row: dict[str, Any]) -> Tail:

@@ -15,6 +15,7 @@ from wherenext.prediction.learning import Fitted
 from wherenext.prediction.ledger import Ledger
 from wherenext.prediction.provenance import Provenance
 from wherenext.signals.world import Context
+from wherenext.tables import VISITS, conform
 from wherenext.vocabulary import Vocabulary
 
 
@@ -78,6 +79,7 @@ def unpack(
             arrays["community"],
             manifest["min_people"],
         )
+        tables["visits"] = conform(tables["visits"], VISITS)  # a file may know fewer roles
         diary = Diary(**{part.name: tables[part.name] for part in dataclasses.fields(Diary)})
         ledger = Ledger(diary, context, restored.needs, tables["names"])
         return fitted, ledger, places, Provenance(**manifest["provenance"])
