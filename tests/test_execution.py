@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from polars.testing import assert_frame_equal
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import wherenext as wn
 from wherenext import execution
@@ -109,3 +110,16 @@ def test_a_failing_job_stops_the_others():
     was_stopped = stopped.wait(10)
     stopped.set()
     assert was_stopped
+
+
+def test_overlapping_blocks_give_blas_its_threads_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = execution.one_blas_thread(), execution.one_blas_thread()
+    with threadpool_limits(2, "blas"):
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == {2}

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 show_progress = ContextVar("show_progress", default=False)
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+_BLAS_TURN, _BLAS_LIMIT, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 def cores() -> int:
@@ -43,10 +45,20 @@ def one_blas_thread() -> Iterator[None]:
 
     Ours are small, so BLAS's own threads would only spin, and take the cores from our tasks.
     """
+    global _blas_users
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1, "blas"):
+    with _BLAS_TURN:  # the limit is the whole process's, so overlapping blocks share one
+        if not _blas_users:
+            _BLAS_LIMIT.enter_context(threadpool_limits(1, "blas"))
+        _blas_users += 1
+    try:
         yield
+    finally:
+        with _BLAS_TURN:
+            _blas_users -= 1
+            if not _blas_users:
+                _BLAS_LIMIT.close()
 
 
 def is_remote() -> bool:
@@ -77,7 +89,7 @@ def run(
 
 def begin(job: Callable[[], Result]) -> Future[Result]:
     """Start a job on a local thread of its own, with no progress bar, and go on meanwhile."""
-    pool = ThreadPoolExecutor(1)
+    pool = ThreadPoolExecutor(1, initializer=_client.set, initargs=(_client.get(),))
     future = pool.submit(job)
     pool.shutdown(wait=False)
     return future

@@ -13,6 +13,7 @@ from running import run
 
 import wherenext as wn
 from wherenext.models.creating import create, labels
+from wherenext.signals.world import Context, World
 from wherenext.simulate import simulate, simulate_checkins
 
 TWO = pl.concat([sequence("ababa", "u"), sequence("cdcdc", "v", MONDAY + timedelta(days=9))])
@@ -179,3 +180,12 @@ def test_the_command_takes_it_all(tmp_path):
     assert (gain["model"], gain["baseline"], stored["data"]["targets"]) == ("markov-2", "amc", 60)
     assert f"{100 * gain['difference']:+.1f} [" in shown
     assert "one of amc, markov-2" in run(*words, "lore", status=2)
+
+
+def test_a_window_of_time_ends_at_the_query():
+    world = World(wn.find_visits(sequence("abcd"))[0], Context(), wn.Needs())
+    world.window, rows = timedelta(minutes=150), np.array([3, 3])
+    assert world.ask_at(rows, world.timeline.start[2] + np.array([0, 3000])).first.tolist() == [
+        0,
+        1,
+    ]

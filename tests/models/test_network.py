@@ -9,7 +9,7 @@ from wherenext.models.ranker.comparisons import REACH, Aspect, compare
 from wherenext.models.ranker.inputs import LEVELS_A_UNIT, Inputs, Occasions, Scaling
 from wherenext.models.ranker.network import Layers, Pass
 from wherenext.models.ranker.trees import MISSING
-from wherenext.signals.world import Context, World
+from wherenext.signals import world
 from wherenext.simulate import simulate
 
 
@@ -71,12 +71,12 @@ def test_a_missing_feature_is_the_mean_and_a_wild_one_is_bounded():
 def occasions_after(places):
     """Return the place and the aspects of each occasion of a query for the last visit."""
     visits, ranker = wn.find_visits(sequence(places))[0], wn.Ranker()
-    world = World(visits, Context(), ranker.needs)
-    ranker.fit(wn.Training(world, np.arange(3), ["hidden"]))
-    batch = world.replay(world.ask(np.array([len(places) - 1])))
+    known = world.World(visits, world.Context(), ranker.needs)
+    ranker.fit(wn.Training(known, np.arange(3), ["hidden"]))
+    batch = known.replay(known.ask(np.array([len(places) - 1])))
     listed = ranker._stages["hidden"].shortlist(batch)
     found = compare(batch, listed)
-    place = world.context.places.decode(batch.place[listed.candidate[found.outcome]])
+    place = known.context.places.decode(batch.place[listed.candidate[found.outcome]])
     return pl.DataFrame(found.aspects / LEVELS_A_UNIT, list(Aspect.__members__)).with_columns(
         place=place
     )
@@ -110,3 +110,12 @@ def test_no_epochs_is_no_network():
     ranker = wn.Ranker(max_trees=5, epochs=0)
     weights = wn.fit(simulate(8, 40, seed=3).visits, ranker, modes="hidden").model.weights
     assert "hidden_scoring" not in weights
+
+
+def test_a_chunk_of_queries_may_have_no_candidate(monkeypatch):
+    monkeypatch.setattr(world, "_SMALLEST_CHUNK", 800)
+    monkeypatch.setattr(world, "_LARGEST_CHUNK", 800)
+    places = np.random.default_rng(5).choice(list("abcdef"), 800).tolist()
+    visits = pl.concat([sequence(places), sequence("q").with_columns(user=pl.lit("zz"))])
+    predictor = wn.fit(visits, wn.Ranker(max_trees=1, epochs=1), modes="hidden")
+    assert predictor.model.describe()["networks"] == 1

@@ -36,9 +36,8 @@ def learn(
     if not model.says_when:
         model.fit(lessons)
         return Fitted(model, None, ahead.Blend(), modes), world
-    with execution.one_blas_thread():
-        timed = execution.begin(partial(timing.fit, world, lessons.rows))
-        model.fit(lessons)
-        waits = timed.result()
+    timed = execution.begin(partial(timing.fit, world, lessons.rows))
+    model.fit(lessons)
+    waits = timed.result()
     blend = ahead.fit(lessons, model, waits) if "ahead" in modes else ahead.Blend()
     return Fitted(model, waits, blend, modes), world

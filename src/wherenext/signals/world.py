@@ -163,16 +163,19 @@ class World:
             since = np.where(ongoing, timeline.start[rows - 1], now)
             cut = since + hashed(since) * (np.where(ongoing, now, target) - since)
             now = np.where(has_past, cut, now)
-        if self.window is not None:
-            first = first_known(self.window, self.first[self.user], timeline.start, rows, now)
         at = target if mode == "given" else np.full(len(rows), np.nan)
+        first = self._first_known(rows, now)
         return Queries(user, first, rows, now, at, ongoing, utc_day(np.fmin(now, target)))
 
     def ask_at(self, rows: Ints, now: Floats) -> Queries:
         """Ask for these visits at instants after the start of the visit before each."""
-        queries = self.ask(rows)
-        ongoing = self.timeline.left[rows - 1] > now
-        return queries._replace(now=now, ongoing=ongoing, day=utc_day(now))
+        first, ongoing = self._first_known(rows, now), self.timeline.left[rows - 1] > now
+        return self.ask(rows)._replace(first=first, now=now, ongoing=ongoing, day=utc_day(now))
+
+    def _first_known(self, rows: Ints, now: Floats) -> Ints:
+        if self.window is None:
+            return self.first[self.user[rows]]
+        return first_known(self.window, self.first[self.user], self.timeline.start, rows, now)
 
     def replay(
         self, queries: Queries, timeline: Timeline | None = None, kept: Absorbed | None = None

@@ -4,6 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from wherenext import execution
 from wherenext.arrays import Floats, Ints, hashed
 from wherenext.calendars import read_clocks
 from wherenext.localtime import HOUR_S
@@ -40,6 +41,7 @@ _USUAL_WORTH = np.array([_TELLING.get(trait, 0.0) for trait in Trait])
 _WORTH_PRIOR, _LEVELS_PRIOR = 2.0, 30
 
 
+@execution.one_blas_thread()
 def fit(world: World, rows: Ints) -> Weights:
     """Learn from these training rows of a world."""
     rows = rows[rows > world.first[world.user[rows]]]

@@ -1,4 +1,4 @@
-"""The default model: a log-linear first stage, corrected by boosted trees, then calibrated."""
+"""The default model: a log-linear first stage, corrected by a network and boosted trees."""
 
 from wherenext.models.ranker.model import Ranker
 

@@ -66,10 +66,10 @@ class _Listed(NamedTuple):
 def compare(batch: Batch, listed: Shortlist) -> Occasions:
     """Return the occasions of each query. There are none without the family of precedents."""
     queries = batch.queries
-    if "such_occasions" not in batch.columns or not len(batch.place):
+    if "such_occasions" not in batch.columns:
         return Occasions.none(queries.size)
     hours_to_go = np.zeros(queries.size)
-    if "hours_to_go" in batch.columns:
+    if "hours_to_go" in batch.columns and len(batch.place):
         hours_to_go[:] = batch.values[:, batch.columns["hours_to_go"]].take(
             batch.starts[:-1], mode="clip"
         )
