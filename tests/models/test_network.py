@@ -65,7 +65,7 @@ def test_a_missing_feature_is_the_mean_and_a_wild_one_is_bounded():
     levels = Inputs.of(features, np.array([0, 5]), Occasions.none(1), scaling, 5).levels
     assert scaling.column.tolist() == [1]
     assert levels[0, 0, 0] < 0 < levels[0, 2, 0]
-    assert levels[0, 3:, 0].tolist() == [0, 127]
+    assert levels[0, 3:, 0].tolist() == [0, levels[0, 2, 0]]
 
 
 def occasions_after(places):

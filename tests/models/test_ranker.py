@@ -78,3 +78,19 @@ def test_it_learns_what_rain_does():
     weather = pl.DataFrame({"date": days, "tavg": 15.0, "prcp": wet * 12.0})
     scores = wn.evaluate(visits, weather=weather).scores
     assert scores.filter(model="ranker", targets="all")["acc1"].item() > 0.97
+
+
+def test_a_town_that_never_travels_does_not_teach_that_nobody_does():
+    fixes = simulate(6, 45, seed=2, interval_s=240).fixes
+    predictor = wn.fit(fixes, wn.Ranker(max_trees=5), modes=["hidden", "en-route"])
+    assert predictor.model.describe()["networks"] == 2
+    minute = pl.int_range(2, 50, 2)
+    predictor.update(
+        fixes.tail(1).select(
+            user=pl.first("user"),
+            time=pl.first("time") + pl.duration(minutes=minute),
+            lat=pl.first("lat") - 0.012 * minute,
+            lon=pl.first("lon"),
+        )
+    )
+    assert predictor.answer(fixes["user"][-1])["somewhere_new"] > 0.8

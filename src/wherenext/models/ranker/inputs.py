@@ -20,9 +20,14 @@ def as_level(value: float) -> int:
 
 
 class Scaling(NamedTuple):
-    """Puts the features in some columns on a signed log scale, with mean 0 and deviation 1."""
+    """Puts the features in some columns on a signed log scale, with mean 0 and deviation 1.
+
+    Each is first held within the range that was seen, as a network is wild beyond that.
+    """
 
     column: Ints
+    low: Floats
+    high: Floats
     unit: Floats
     mean: Floats
     deviation: Floats
@@ -36,7 +41,9 @@ class Scaling(NamedTuple):
             if np.ptp(known):
                 unit = np.median(np.abs(known[known != 0])) / 3
                 logs = np.sign(known) * np.log1p(np.abs(known) / unit)
-                found.append((column, unit, logs.mean(), logs.std() + 0.01))
+                found.append(
+                    (column, known.min(), known.max(), unit, logs.mean(), logs.std() + 0.01)
+                )
         return Scaling(*(np.array(part) for part in zip(*found, strict=True)))
 
 
@@ -55,6 +62,7 @@ def _levels(features: Singles, starts: Ints, scaling: Scaling, most: int) -> tup
             for at in range(len(scaling.column)):
                 value = features[row, scaling.column[at]]
                 if value != MISSING:
+                    value = max(scaling.low[at], min(scaling.high[at], value))
                     log = math.log(np.float32(1 + abs(value) / scaling.unit[at])) if value else 0.0
                     log = math.copysign(log, value)
                     out[at] = as_level((log - scaling.mean[at]) / scaling.deviation[at])

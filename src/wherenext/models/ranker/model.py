@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from wherenext import execution
-from wherenext.arrays import Floats, Ints, hashed
+from wherenext.arrays import Floats, Ints, hashed, offsets
 from wherenext.errors import InputError
 from wherenext.models.base import Model, Training
 from wherenext.models.ranker.comparisons import Aspect
 from wherenext.models.ranker.corrector import Corrector, Lesson, fit_correctors
 from wherenext.models.ranker.first_stage import TERMS, TRIP_TERMS, locate, terms_for
 from wherenext.models.ranker.shortlist import Extra
+from wherenext.models.ranker.softmax import Choices
 from wherenext.models.ranker.stages import Asking, Stages, find_examples, fit_first_stage
 from wherenext.signals.cutting import ask_on_the_way, seen_to_arrive
 from wherenext.signals.needs import FAMILIES, OF_THE_QUERY, Batch, Needs, as_names
@@ -27,6 +28,8 @@ _LIVE, _WAITING = 0.08, 0.02
 #: A trip is asked about at most so many times, and this share of those times with its end given.
 #: With many trips there are fewer cuts, down to one, for about so many queries.
 _CUTS, _CUTS_GIVEN, _TRIP_QUERIES = 4, 0.15, 45_000
+#: Past twice the distance that so many training queries reached, the first stage answers alone.
+_FROM_KNOWN, _FAR_QUERIES = "trip_km_to_known", 30
 
 _PARTS = (*FAMILIES, "chain", "communities", "new_places")
 _ASPECTS = list(Aspect.__members__)
@@ -96,6 +99,8 @@ class Ranker(Model):
                 # On trips the network does nearly as well alone, and their cuts are much alike.
                 trees = 0 if way == "trip" and self.epochs else self.max_trees
                 lessons[way] = Lesson(examples, trees, math.ceil(self.epochs / asking.each**0.5))
+        if "trip" in lessons:
+            self.weights["trip_reach_km"] = self._reach_km(lessons["trip"].examples.for_trees)
         if lessons:
             correctors = fit_correctors(list(lessons.values()))
             for way, corrector in zip(lessons, correctors, strict=True):
@@ -112,6 +117,11 @@ class Ranker(Model):
             cuts = int(np.clip(_TRIP_QUERIES // len(trips), 1, _CUTS))
             ask = partial(_on_the_way, world, cuts=cuts)
             yield "trip", Asking(replace(training, rows=trips), ask, cuts)
+
+    def _reach_km(self, trips: Choices) -> Floats:
+        """Return how far from known places the corrector for trips has enough to go by."""
+        km = trips.features[offsets(trips.sizes)[:-1], self._features.index(_FROM_KNOWN)]
+        return np.array([2.0 * np.sort(km)[-_FAR_QUERIES:][0]])
 
     def lacks(self) -> list[str]:
         used = {""}
@@ -132,9 +142,12 @@ class Ranker(Model):
         is_under_way = batch.is_under_way
         if "trip" not in self._stages or not is_under_way.any():
             return self._stages[way].score(batch)
-        scores = np.empty(len(batch.place))
-        for name, is_chosen in ((way, ~is_under_way), ("trip", is_under_way)):
-            scores[is_chosen[batch.query]] = self._stages[name].score(batch.take(is_chosen))
+        scores, is_far = np.empty(len(batch.place)), np.zeros(batch.queries.size, np.bool_)
+        is_far[batch.query[batch[_FROM_KNOWN] > self.weights.get("trip_reach_km", np.inf)]] = True
+        uses = {way: ~is_under_way, "trip": is_under_way & ~is_far, "far": is_under_way & is_far}
+        for name, is_chosen in uses.items():
+            if is_chosen.any():
+                scores[is_chosen[batch.query]] = self._stages[name].score(batch.take(is_chosen))
         return scores
 
     def describe(self) -> dict[str, Any]:
@@ -164,6 +177,8 @@ class Ranker(Model):
             found[way] = stages._replace(corrector=Corrector.read(own, moved_to, _ASPECTS))
         if "trip" in self.needs.families and "trip" not in found:
             found["trip"] = self._first_stage(*self._trip_prior(weights))
+        if "trip" in found:
+            found["far"] = found["trip"]._replace(corrector=Corrector())
         return found
 
     def _trip_prior(self, weights: dict[str, Any]) -> tuple[np.ndarray, Floats]:
