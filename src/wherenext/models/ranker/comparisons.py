@@ -12,12 +12,12 @@ from wherenext.arrays import NONE, Bytes, Floats, Ints
 from wherenext.calendars import Calendar
 from wherenext.compiled import inner, kernel
 from wherenext.containers import Record
-from wherenext.geo import METRES_PER_DEGREE, wrap_degrees
 from wherenext.localtime import DAY_S, HOUR_S
 from wherenext.models.ranker.inputs import Occasions, as_level
 from wherenext.models.ranker.shortlist import REST, Shortlist
 from wherenext.signals import moment
 from wherenext.signals.needs import Batch
+from wherenext.signals.routes import length, on_plane, plane_at
 from wherenext.signals.signal import Signal
 from wherenext.signals.timeline import Queries, Timeline
 
@@ -95,10 +95,8 @@ def _compare_ways(timeline: Timeline, first: int, last: int, row: int, out: Floa
     out[Aspect.then_here] = row < last and place[row + 1] == here
     out[Aspect.is_repeat] = place[row] == place[row - 1]
     out[Aspect.visits_ago] = math.log(last + 1 - row) / 2 - 1.5
-    north = timeline.lat[row - 1] - timeline.lat[last]
-    east = wrap_degrees(timeline.lon[row - 1] - timeline.lon[last])
-    east *= math.cos(math.radians(timeline.lat[last]))
-    km = math.sqrt(north * north + east * east) * METRES_PER_DEGREE / 1000
+    plane = plane_at(timeline.lat[last], timeline.lon[last])
+    km = length(on_plane(plane, timeline.lat[row - 1], timeline.lon[row - 1]))
     out[Aspect.km_apart] = min(_log(km, 0.1), 3.0) / 2
 
 
